@@ -10,7 +10,12 @@ export interface ControllerClaimProps {
   readonly controller: ControllerName;
 }
 
-async function check(olds: Partial<ControllerClaimProps>, news: ControllerClaimProps) {
+export interface ControllerClaimInputs extends ControllerClaimProps {
+  /** Unknown in the preview of the cluster's replacement, which keeps `check` from reading the cluster that is to go. */
+  readonly clusterId?: string;
+}
+
+async function check(olds: Partial<ControllerClaimInputs>, news: ControllerClaimInputs) {
   // The claim is saved before the install, so from then on what is found is ours.
   if (olds.cluster === news.cluster || !isKnown(news)) return { inputs: news };
   const cluster = await Kubernetes.open(connect(news.google), news.cluster);
@@ -24,7 +29,7 @@ async function check(olds: Partial<ControllerClaimProps>, news: ControllerClaimP
 }
 
 /** Keeps a second JobSet or Kueue from being installed. */
-export const controllerClaimProvider: Provider<ControllerClaimProps, Pick<ControllerClaimProps, "cluster">> = {
+export const controllerClaimProvider: Provider<ControllerClaimInputs, Pick<ControllerClaimProps, "cluster">> = {
   check: (olds, news) =>
     check(olds, news).catch(({ message }: Error) => refusal("", `The cluster could not be read: ${message}`)),
   diff: async (_id, olds, news) => ({ changes: olds.cluster !== news.cluster }),

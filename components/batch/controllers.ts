@@ -2,7 +2,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { chartOf, KUEUE_MEMORY, KUEUE_SETTINGS, type ControllerName } from "../../catalog/batch";
 import type { ControllerInputs } from "../../lifecycle/controller";
-import type { ControllerClaimProps } from "../../lifecycle/controller-claim";
+import type { ControllerClaimInputs } from "../../lifecycle/controller-claim";
 import { disposable } from "../component";
 import type { ClusterAccess } from "../gke/access";
 import { googleOf } from "../google";
@@ -34,19 +34,29 @@ function whereIs(owner: pulumi.Resource, access: ClusterAccess) {
   };
 }
 
-/** Gives the access again. What takes it then waits for the controllers, and is removed before them. */
+/**
+ * Gives the access again. What takes it then waits for the controllers, and is removed before them. `clusterId` is that
+ * of a cluster which this stack makes.
+ */
 export function installControllers(
   owner: pulumi.Resource,
   name: string,
   access: ClusterAccess,
   installs: readonly ControllerName[],
+  clusterId: pulumi.Output<string> | undefined,
 ): ClusterAccess {
   if (installs.length === 0) return access;
   const opts = { ...disposable(owner), deletedWith: access.inside?.deletedWith };
   const ready = installs.map((controller) => {
     const chart = chartOf(controller);
     const [own, props] = [`${name}-${chart.name}`, { ...whereIs(owner, access), controller }];
-    const claim = new LifecycleResource<ControllerClaimProps>("ControllerClaim", own, props, [], opts);
+    const claim = new LifecycleResource<ControllerClaimInputs>(
+      "ControllerClaim",
+      own,
+      { ...props, clusterId },
+      [],
+      opts,
+    );
     const release = new (kubernetes().helm.v3.Release)(
       own,
       { ...chart, createNamespace: true, values: VALUES[controller], timeout: INSTALL_SECONDS },

@@ -76,7 +76,7 @@ export class TpuCluster extends TpuComponent {
     this.provider = kubernetesProvider(this, `${name}-kubernetes`, this.kubeconfig, identifier);
     const inside = { provider: this.provider, deletedWith };
     const bare = { ...access, location: plan.location, project: args.project, inside };
-    this.access = installControllers(this, name, bare, plan.controllers);
+    this.access = installControllers(this, name, bare, plan.controllers, cluster?.id);
     this.placements = plan.provisions.map(({ zone, workloadPolicy, maxSlices, ...spec }) => ({
       ...placementOf(spec, provisioningSelector(spec, zone, workloadPolicy)),
       maxSlices,
