@@ -8,7 +8,7 @@ import { SHARED_CACHES, uv } from "../tools/python";
 import { readProject, type ProjectFile } from "./project-file";
 
 /** The release of the SDK that the Python host from conda-forge has been tried with. */
-const TRIED_SDK = "pulumi==3.248.0";
+const TRIED_SDK = "pulumi==3.272.0";
 
 export async function prepareLanguage(cwd: string, cli: string): Promise<void> {
   const project = readProject(cwd);

@@ -28,27 +28,30 @@ export async function kubernetesProvider(): Promise<string> {
 /** The KubeRay operator and the folder of its custom resource definitions. */
 export async function kubeRay(): Promise<{ operator: string; definitions: string }> {
   const dir = await cached("kuberay-1.5.0", "building the KubeRay operator", async (dir) => {
-    await goBuild("kuberay", KUBERAY_MODULE, join(dir, "operator"));
-    const source = await goSource("kuberay", KUBERAY_MODULE);
+    await goBuild("operators", KUBERAY_MODULE, join(dir, "operator"));
+    const source = await goSource("operators", KUBERAY_MODULE);
     await run("cp", ["-r", "--no-preserve=mode", join(source, "config/crd/bases"), join(dir, "definitions")]);
   });
   return { operator: join(dir, "operator"), definitions: join(dir, "definitions") };
 }
 
-/** The controllers that a Helm release can install, by the names of their charts. */
+/**
+ * The controllers that a Helm release can install, by the names of their charts. Kueue needs a later KubeRay and
+ * controller-runtime than `operators` has. The two lists agree on all else, so Go compiles Kubernetes' libraries once.
+ */
 export const CHARTS = {
-  jobset: { version: "0.11.1", program: "sigs.k8s.io/jobset" },
-  kueue: { version: "0.17.8", program: "sigs.k8s.io/kueue/cmd/kueue" },
+  jobset: { version: "0.11.1", module: "operators", program: "sigs.k8s.io/jobset" },
+  kueue: { version: "0.17.8", module: "kueue", program: "sigs.k8s.io/kueue/cmd/kueue" },
 } as const;
 
 export type Chart = keyof typeof CHARTS;
 
 /** A folder with the `controller`, and its `crd` and `webhook` folders as its source has them. */
 export function chartTools(chart: Chart): Promise<string> {
-  const { version, program } = CHARTS[chart];
+  const { version, module, program } = CHARTS[chart];
   return cached(`${chart}-${version}`, `building the controller of ${chart}, for some minutes`, async (dir) => {
-    await goBuild(chart, program, join(dir, "controller"));
-    const source = await goSource(chart, `sigs.k8s.io/${chart}`);
+    await goBuild(module, program, join(dir, "controller"));
+    const source = await goSource(module, `sigs.k8s.io/${chart}`);
     const parts = ["crd", "webhook"].map((part) => join(source, "config/components", part));
     await run("cp", ["-r", "--no-preserve=mode", ...parts, dir]);
   });

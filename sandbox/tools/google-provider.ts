@@ -5,7 +5,7 @@ import { condaInstall } from "./conda";
 
 export const GOOGLE_PROVIDER_VERSION = "7.33.0";
 
-/** The program of Google's Terraform provider, whose beta build the `gcp` provider wraps. Only tests/witness runs it. */
+/** The program of Google's Terraform provider, whose beta build the `gcp` provider wraps. Only tests/google-provider runs it. */
 export async function googleProvider(): Promise<string> {
   const dir = await cached(`google-provider-${GOOGLE_PROVIDER_VERSION}`, "fetching Google's provider", (dir) =>
     condaInstall(dir, [`terraform-provider-google=${GOOGLE_PROVIDER_VERSION}`]),

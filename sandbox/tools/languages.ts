@@ -53,7 +53,7 @@ export async function pythonSdk(cli: string, schema: string): Promise<string> {
       const env = { ...process.env, PULUMI_HOME: join(dir, "home"), PULUMI_SKIP_UPDATE_CHECK: "true" };
       return run(cli, ["package", "gen-sdk", schema, "--language", "python", "--out", dir], { cwd: dir, env });
     }
-    const generator = await cached("python-generator-1", "building the generator of Python SDKs", (folder) =>
+    const generator = await cached("python-generator-2", "building the generator of Python SDKs", (folder) =>
       goBuild("pulumi", "./python-sdk", join(folder, "generate")),
     );
     return run(join(generator, "generate"), [schema, join(dir, "python")]);
