@@ -17,7 +17,7 @@ export function status(): Promise<Row[]> {
   const time = (project: Project) => () => seconds(async () => succeeded(await project.cli("status")));
   return inProject(withJob("v5p-2048"), (many) =>
     inProject(withJob("v5p-32"), async (few) => {
-      await Promise.all([many.up(), few.up()]);
+      await Promise.all([many.engine.up("--skip-preview"), few.engine.up("--skip-preview")]);
       const [ours, baseline] = await byTurns(time(many), time(few));
       const work = "`status` on 256 hosts, against 4";
       return [{ work, unit: "s", ours, baseline, goal: "within 2x", met: (a, b) => a <= 2 * b }];
@@ -52,7 +52,7 @@ async function roundTrip(project: Project, mebibytes: number): Promise<number> {
 
 export function copy(): Promise<Row[]> {
   return inProject(slice("v5p-16"), async (project) => {
-    await project.up();
+    await project.engine.up("--skip-preview");
     const [ours, baseline] = await byTurns(
       () => roundTrip(project, 1024),
       () => roundTrip(project, 128),

@@ -5,11 +5,11 @@ export const bare = (type: string) =>
 
 export function command(): Promise<Row[]> {
   return inProject(bare("v5p-2048"), async (project) => {
-    await project.up();
+    await project.engine.up("--skip-preview");
     const steps: number[] = [];
     const deploy = async () => {
       const command = `new tpu.SliceCommand("all", { access: train.access, script: "true ${steps.length}" });`;
-      const { text } = await project.program(bare("v5p-2048") + command).up();
+      const { text } = await project.program(bare("v5p-2048") + command).engine.up("--skip-preview");
       const step = /Command all\S* created (?:replacement )?\(([\d.]+)s\)/.exec(text);
       if (!step) throw new Error(`The engine did not time the command:\n${text}`);
       steps.push(Number(step[1]));

@@ -20,7 +20,7 @@ export function deadHost(baseline: Promise<number>): Promise<Row[]> {
   return inProject(program, async (project) => {
     const [ours] = await byTurns(async () => {
       await project.faults();
-      const failing = project.upFails();
+      const failing = project.engine.upFails("--skip-preview");
       const marks = () => Array.from({ length: 64 }, (_, worker) => join(project.hostRoot(worker), "home/tpu/started"));
       await until(() => project.nodes[0]?.state === "READY" && marks().every((mark) => existsSync(mark)));
       for (const mark of marks()) rmSync(mark);

@@ -20,11 +20,11 @@ export async function install(): Promise<Row[]> {
     () =>
       inProject(slice("0.10.2"), async (project) => {
         await project.faults("cold-cache");
-        const first = await seconds(() => project.up());
+        const first = await seconds(() => project.engine.up("--skip-preview"));
         billed.push((Date.now() - project.cloud.bill[0].from) / 1000);
         await project.faults();
-        await project.program(slice("0.10.1")).up();
-        rollbacks.push(await seconds(() => project.program(slice("0.10.2")).up()));
+        await project.program(slice("0.10.1")).engine.up("--skip-preview");
+        rollbacks.push(await seconds(() => project.program(slice("0.10.2")).engine.up("--skip-preview")));
         return first;
       }),
     () => inProject("", recipe),

@@ -49,9 +49,9 @@ function previews([program, ...rest]: Program[], deployed: Project[] = []): Prom
     await program(project);
     // A local backend writes the whole state after every step, which would only slow the set-up.
     Object.assign(project.sandbox.env, { PULUMI_EXPERIMENTAL: "true", PULUMI_SKIP_CHECKPOINTS: "true" });
-    await project.up();
+    await project.engine.up("--skip-preview");
     // Until a second deploy has noted that the node is in the state, each preview reads the state to see.
-    await project.up();
+    await project.engine.up("--skip-preview");
     delete project.sandbox.env.PULUMI_EXPERIMENTAL;
     return previews(rest, [...deployed, project]);
   });

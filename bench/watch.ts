@@ -24,7 +24,7 @@ async function watching<T>(project: Project, interval: string, work: (pid: numbe
 
 export function recovery(): Promise<Row[]> {
   return inProject(withJob("runtime: {}"), async (project) => {
-    await project.up();
+    await project.engine.up("--skip-preview");
     const untilRunning = () => seconds(() => until(() => copiesOf(project).length > 0));
     const [ours, baseline] = await byTurns(
       () =>
@@ -36,7 +36,7 @@ export function recovery(): Promise<Row[]> {
         }),
       async () => {
         await project.faults("preempt");
-        return (await Promise.all([untilRunning(), project.up()]))[0];
+        return (await Promise.all([untilRunning(), project.engine.up("--skip-preview")]))[0];
       },
     );
     const work = "From a preemption to the job running again under `watch`, against an `up` at once";
@@ -46,7 +46,7 @@ export function recovery(): Promise<Row[]> {
 
 export function polls(): Promise<Row[]> {
   return inProject(withJob(""), async (project) => {
-    await project.up();
+    await project.engine.up("--skip-preview");
     const { calls } = project.cloud.api;
     const measure = () =>
       watching(project, "0.001", async (pid) => {

@@ -1,69 +1,91 @@
-// Runs the suites named on the command line, each a folder of tests/. Arguments after `--` go to jest.
-import { spawnSync } from "node:child_process";
-import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
+// Runs the suites named on the command line, each a folder of tests/. One that is given as `newest:SUITE` runs on the
+// newest Pulumi SDK and a newer Node. Arguments after `--` go to jest.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdtempSync, readFileSync, realpathSync, rmSync } from "node:fs";
 import { availableParallelism, tmpdir } from "node:os";
-import { join, relative } from "node:path";
+import { join } from "node:path";
+import { parseArgs } from "node:util";
 import { build, pythonTools } from "./setup.mjs";
+import { printCosts, readJest, readPytest, sumOf } from "./test-report.mjs";
 
 const args = process.argv.slice(2);
 const suites = args.slice(0, args.includes("--") ? args.indexOf("--") : undefined);
-const reports = mkdtempSync(join(tmpdir(), "pulumi-tpu-reports-"));
-const totals = { passed: 0, failed: 0 };
+const jestArgs = args.slice(suites.length + 1);
+const filter = { testNamePattern: { type: "string", short: "t" } };
+const pattern = parseArgs({ args: jestArgs, options: filter, strict: false }).values.testNamePattern;
 
-/** Runs a test runner and counts its report. A skipped test counts as failed, and so does a runner that crashed. */
-function tally(command, commandArgs, report, count) {
-  const { status } = spawnSync(command, commandArgs, { stdio: "inherit" });
-  const [passed, total] = existsSync(report) ? count(readFileSync(report, "utf8")) : [0, 0];
-  totals.passed += passed;
-  totals.failed += Math.max(total - passed, status === 0 ? 0 : 1);
+const unknown = suites.find(
+  (suite) => !existsSync(new URL(`../tests/${suite.replace("newest:", "")}`, import.meta.url)),
+);
+if (unknown) {
+  console.error(`"${unknown}" is not a suite; name a folder of tests/.`);
+  process.exit(2);
 }
 
-function printSlowest(files) {
-  const timed = files.map(({ name, startTime, endTime }) => [Math.round((endTime - startTime) / 1000), name]);
-  console.log("The slowest files, in seconds:");
-  for (const [seconds, name] of timed.sort(([a], [b]) => b - a).slice(0, 10))
-    console.log(`${String(seconds).padStart(6)}  ${relative(".", name)}`);
+const scratch = realpathSync(mkdtempSync(join(tmpdir(), "pulumi-tpu-reports-")));
+const files = [];
+let crashes = 0;
+
+/** Runs a test runner and reads its report. One that fails with no failed test to show for it has crashed. */
+async function collect([command, ...commandArgs], options, report, read) {
+  const [status] = await once(spawn(command, commandArgs, { stdio: "inherit", ...options }), "exit");
+  const found = existsSync(report) ? read(readFileSync(report, "utf8")) : [];
+  if (status !== 0 && sumOf(found, "failed") === 0) crashes++;
+  files.push(...found);
+}
+
+/** Runs the files of some suites that belong to one of the phases in jest.config.js. */
+async function jest(projects, phase, workers, { root = process.cwd(), PATH = process.env.PATH, label = "" } = {}) {
+  if (projects.length === 0) return;
+  const runs = mkdtempSync(join(scratch, phase));
+  const report = join(runs, "jest.json");
+  const options = ["--json", `--outputFile=${report}`, `--maxWorkers=${workers}`, "--passWithNoTests"];
+  const command = ["node", "node_modules/jest/bin/jest.js", ...jestArgs, ...options, "--selectProjects", ...projects];
+  const env = { ...process.env, PATH, TEST_PHASE: phase, TEST_REPORTS: runs };
+  await collect(command, { cwd: root, env }, report, (json) =>
+    readJest(json, { root, runs, pattern }).map((file) => ({ ...file, name: label + file.name })),
+  );
+}
+
+// A deploy spends part of its time waiting, so more workers than cores keep them busy.
+const WORKERS = Math.min(2 * availableParallelism(), 8);
+const NEED_CLUSTERS = ["gke", "stacks", "languages", "upgrade"];
+
+async function runSuites(projects, checkout) {
+  const onClusters = projects.filter((suite) => NEED_CLUSTERS.includes(suite));
+  const others = projects.filter((suite) => !onClusters.includes(suite));
+  // A test's deploy can reach no registry, so what its cluster needs is built beforehand, beside the other suites.
+  const tools = onClusters.length > 0 && (await import("../dist/sandbox/gke/tools.js")).prepareGkeTools();
+  await Promise.all([tools, jest(others, "shared", WORKERS, checkout)]);
+  await jest(onClusters, "shared", WORKERS, checkout);
+  // Ray's workers time out on starting when many other tests have the cores.
+  await jest(onClusters, "ray", WORKERS / 2, checkout);
 }
 
 build();
 await (await import("../dist/sandbox/tools/index.js")).prepareTools();
-// A test's deploy can reach no registry, so what its cluster needs is built beforehand.
-if (["gke", "stacks", "languages"].some((suite) => suites.includes(suite)))
-  await (await import("../dist/sandbox/gke/tools.js")).prepareGkeTools();
 
 if (suites.includes("agent")) {
-  const report = join(reports, "pytest.xml");
-  tally(await pythonTools(), ["-m", "pytest", "-q", "tests/agent", `--junitxml=${report}`], report, (xml) => {
-    const [tests, ...others] = ["tests", "failures", "errors", "skipped"].map((name) =>
-      Number(xml.match(` ${name}="(\\d+)"`)[1]),
-    );
-    return [others.reduce((left, count) => left - count, tests), tests];
-  });
+  const report = join(scratch, "pytest.xml");
+  await collect(
+    [await pythonTools(), "-m", "pytest", "-q", "tests/agent", `--junitxml=${report}`],
+    {},
+    report,
+    readPytest,
+  );
 }
-const projects = suites.filter((suite) => suite !== "agent");
-// Ray's workers time out on starting when other tests have the cores, so its files run afterwards, one at a time.
-// Any other deploy spends part of its time waiting, so one more worker than cores keeps them busy.
-const PHASES = { shared: Math.min(availableParallelism() + 1, 8), ray: 1 };
-const files = [];
-for (const [phase, workers] of projects.length > 0 ? Object.entries(PHASES) : []) {
-  const report = join(reports, `${phase}.json`);
-  const options = ["--json", `--outputFile=${report}`, `--maxWorkers=${workers}`, "--passWithNoTests"];
-  const jest = [
-    "node_modules/jest/bin/jest.js",
-    ...args.slice(suites.length + 1),
-    ...options,
-    "--selectProjects",
-    ...projects,
-  ];
-  process.env.TEST_PHASE = phase;
-  tally(process.execPath, jest, report, (json) => {
-    const { numPassedTests, numTotalTests, testResults } = JSON.parse(json);
-    files.push(...testResults);
-    return [numPassedTests, numTotalTests];
-  });
-}
-if (files.length > 0) printSlowest(files);
+await runSuites(suites.filter((suite) => suite !== "agent" && !suite.startsWith("newest:")));
 
-rmSync(reports, { recursive: true });
-console.log(`${totals.passed} passed, ${totals.failed} failed`);
-process.exitCode = totals.failed > 0 || totals.passed === 0 ? 1 : 0;
+const onNewest = suites.flatMap((suite) => /^newest:(.*)/.exec(suite)?.[1] ?? []);
+if (onNewest.length > 0) {
+  const root = join(scratch, "newest");
+  const PATH = await (await import("./newest-sdk.mjs")).copyOnNewestSdk(root);
+  await runSuites(onNewest, { root, PATH, label: "newest:" });
+}
+
+printCosts(files);
+rmSync(scratch, { recursive: true });
+const [passed, failed] = [sumOf(files, "passed"), sumOf(files, "failed") + crashes];
+console.log(`${passed} passed, ${failed} failed`);
+process.exitCode = failed > 0 || passed === 0 ? 1 : 0;

@@ -1,6 +1,6 @@
 // The `pulumi` on the sandbox's PATH. It starts the real CLI on the sandbox's own stack and stack files.
 import { spawn, spawnSync } from "node:child_process";
-import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { SandboxError, say } from "../say";
 import { findProjectFile } from "./project-file";
@@ -21,6 +21,13 @@ function take(long: string, short?: string): string | undefined {
   const [flag = ""] = args.splice(at, 1);
   if (flag === long || flag === short) return args.splice(at, 1)[0];
   return flag.slice(flag.startsWith(long) ? long.length : 2).replace(/^=/, "");
+}
+
+/** The test runner counts the engine's runs from this file. A command that previews first makes two. */
+function logRuns(command: string): void {
+  const previewsFirst = !command.startsWith("pre") && !args.some((arg) => /^(--skip-preview|-y?fy?)$/.test(arg));
+  if (process.env.SANDBOX_RUN_LOG)
+    appendFileSync(process.env.SANDBOX_RUN_LOG, "engine\n".repeat(previewsFirst ? 2 : 1));
 }
 
 function launch(): { cwd: string; env?: NodeJS.ProcessEnv } | undefined {
@@ -60,6 +67,7 @@ function launch(): { cwd: string; env?: NodeJS.ProcessEnv } | undefined {
   if (command === "config" && words.length > 1) writeFileSync(join(shadow.dir, "configured"), "");
   if (!RUN_THE_PROGRAM.includes(command)) return { cwd: shadow.dir, env };
   args.push("--config-file", stackFile);
+  logRuns(command);
   return { cwd, env };
 }
 

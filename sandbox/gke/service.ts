@@ -2,7 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Cloud, Service } from "../cloud/cloud";
+import type { Cloud } from "../cloud/cloud";
 import { poolGroups } from "../cloud/groups/service";
 import { ApiError, type ApiRequest, type Json } from "../cloud/http";
 import { Cluster } from "./cluster";
@@ -16,10 +16,7 @@ const LOCATION = "/container/{version}/projects/{project}/locations/{location}";
 const CLUSTER = `${LOCATION}/clusters/{cluster}`;
 const POOL = `${CLUSTER}/nodePools/{pool}`;
 
-export const gke: Service = (cloud) => serveGke(cloud, (name) => new Cluster(cloud, name));
-
-/** `open` gives what runs the cluster of a full name. */
-export async function serveGke(cloud: Cloud, open: (name: string) => Cluster): Promise<() => Promise<void>> {
+export async function gke(cloud: Cloud): Promise<() => Promise<void>> {
   const [specs, running, operations] = [cloud.table("clusters"), new Map<string, Cluster>(), new Map<string, Json>()];
   const pending = new Set<Promise<unknown>>();
   const nameOf = ({ params }: ApiRequest, cluster = params.cluster) =>
@@ -69,7 +66,7 @@ export async function serveGke(cloud: Cloud, open: (name: string) => Cluster): P
     const pools: Pool[] = (nodePools ?? [{ name: "default-pool", ...first }]).map((pool: Json) => newPool(spec, pool));
     if (!spec.autopilot?.enabled) pools.forEach((pool) => admitPool(cloud, name, pool));
     specs[name] = spec;
-    const cluster = open(name);
+    const cluster = new Cluster(cloud, name);
     running.set(name, cluster);
     pools.forEach((pool) => cluster.keep(pool));
     return operation(() => cluster.start().catch((error) => remove(cluster).then(() => Promise.reject(error))));
@@ -156,7 +153,7 @@ export async function serveGke(cloud: Cloud, open: (name: string) => Cluster): P
   });
 
   installAuthPlugin(cloud);
-  for (const name of Object.keys(specs)) running.set(name, open(name));
+  for (const name of Object.keys(specs)) running.set(name, new Cluster(cloud, name));
   const stop = async () => {
     await Promise.all(pending);
     await Promise.all([...running.values()].map((cluster) => cluster.stop()));

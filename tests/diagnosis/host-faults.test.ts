@@ -167,7 +167,7 @@ describe("soft slices in 2D", () => {
     const before = groups()[0].hosts;
     await project.faults("preempt");
     expect((await doctor("--name", "pod-sandbox", "--zone", "us-west4-a")).blamed).toContain("0 preemption");
-    expect((await project.up()).text).toMatch(/halves-measure (created|replaced)/);
+    expect((await project.up()).text).toMatch(/halves-measure replace/);
     const addresses = project.nodes[0].networkEndpoints.map(({ ipAddress }: any) => ipAddress);
     expect(groups()[0]).toMatchObject({ hosts: [addresses[0], addresses[2]], devices: { proven: true } });
     expect(groups()[0].hosts).not.toEqual(before);

@@ -24,9 +24,8 @@ const COUNT = `python -c "import jax; print(jax.devices()[0].platform, jax.devic
 
 describe("Silent CPU", () => {
   test("a CUDA jaxlib is refused at preview", async () => {
-    const { code, text } = await use({ version: "0.2.16", packages: ["jaxlib==0.1.68+cuda111"] }).pulumi("preview");
+    const text = await use({ version: "0.2.16", packages: ["jaxlib==0.1.68+cuda111"] }).previewFails();
     expect(text).toContain('"jaxlib==0.1.68+cuda111", which is built for GPUs');
-    expect(code).not.toBe(0);
   });
 
   test("with TPU_LIBRARY_PATH naming no file, JAX 0.2.16 falls back to CPU and the deploy fails", async () => {

@@ -8,6 +8,7 @@ const EXAMPLES = readdirSync(join(REPO, "docs/examples")).filter(
 );
 const PAGES = [
   "README.md",
+  "CHANGELOG.md",
   "docs/examples/README.md",
   ...readdirSync(join(REPO, "docs"))
     .filter((name) => name.endsWith(".md"))
@@ -37,7 +38,7 @@ beforeAll(async () => {
 afterAll(() => project.close());
 
 test.each(EXAMPLES)("the example %s is a whole project that compiles and previews", async (name) => {
-  expect((await project.preview("--cwd", `examples/${name}`)).text).toMatch(/tpu:index:\w+ .* create/);
+  expect((await project.engine.preview("--cwd", `examples/${name}`)).text).toMatch(/tpu:index:\w+ .* create/);
 });
 
 test.each(PAGES)("every link in %s leads somewhere", (page) => {

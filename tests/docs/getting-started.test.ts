@@ -46,8 +46,10 @@ describe.each([
   if (form === "yaml") {
     test("a typo that raises after JAX has started is announced as a restart, and fails the deploy", async () => {
       edit("src/train.py", "    done, weights = restore(path)", "    __import__('time').sleep(6)\n    restor(path)");
-      expect((await project.preview()).text).toContain('The job "train" will restart, for a change to its restartOn.');
-      const text = await project.upFails();
+      expect((await project.engine.preview()).text).toContain(
+        'The job "train" will restart, for a change to its restartOn.',
+      );
+      const text = await project.engine.upFails();
       expect(text.slice(text.indexOf("Diagnostics:"))).toMatch(
         /error: The service "train" failed on 1 of 1 host\.\s+worker 0 \(.*\): service-crash: [^]*NameError/,
       );
@@ -70,10 +72,10 @@ describe.each([
     });
   } else {
     test("parking says what will be lost, and is then no fault", async () => {
-      const { text } = await edit(file, "slices: 1", "slices: 0").preview();
+      const { text } = await edit(file, "slices: 1", "slices: 0").engine.preview();
       expect(text).toContain("The hosts' files will be lost");
       expect(text).toContain('The job "train" will stop');
-      await project.up();
+      await project.engine.up();
       const [status, run, logs] = await Promise.all([
         project.cli("status"),
         project.cli("run", "true"),

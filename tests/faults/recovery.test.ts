@@ -9,8 +9,8 @@ import { Project, until } from "../support/project";
 import { seedFrom } from "../support/seed";
 
 const SEED = seedFrom("FAULTS_SEED");
-/** How many of the cases to run, chosen by the seed. */
-const CASES = Number(process.env.FAULTS_CASES ?? Infinity);
+/** How many cases, chosen by the seed, go through the engine. All others run below it. */
+const WITH_ENGINE = 2;
 
 // A step is the first call that matches, after the one before it has been seen.
 const READ = "GET nodes";
@@ -71,74 +71,71 @@ const all = Object.entries(STEPS).flatMap(([route, phases]) =>
     ),
   ),
 );
-const count = Math.min(CASES, all.length);
-const [chosen] = fc.sample(fc.shuffledSubarray(all, { minLength: count, maxLength: count }), {
-  seed: SEED,
-  numRuns: 1,
-});
+const count = all.length;
+const [shuffled] = fc.sample(fc.shuffledSubarray(all, { minLength: count }), { seed: SEED, numRuns: 1 });
 const recoveries = fc.sample(fc.constantFrom("up", "destroy"), { seed: SEED, numRuns: count, unbiased: true });
-const cases = chosen.map((one, index) => ({ ...one, recovery: recoveries[index] }));
+const cases = shuffled.map((one, index) => ({ ...one, recovery: recoveries[index], hasEngine: index < WITH_ENGINE }));
 
 function nameOf({ method, path }: ApiRequest): string {
   const kinds = "operations|firewalls|queuedResources|nodes|instanceGroupManagers|instanceTemplates|resourcePolicies";
   return `${method} ${new RegExp(`(getGuestAttributes|setMetadata|${kinds})(/[^/:]+)?$`).exec(path)?.[1]}`;
 }
 
-let project: Project;
-beforeEach(async () => (project = await Project.open()));
-afterEach(() => project.close());
+async function play(project: Project, { route, phase, call, at, fault, recovery, hasEngine }: (typeof cases)[number]) {
+  const deploys = hasEngine ? project.engine : project;
+  const bystander = await foreignNode(project, "a-sandbox-1", { labels: { "pulumi-tpu-claim": "another-stacks" } });
+  project.program(vms({ a: { capacity: "spot", ...(ARGS as any)[route], quota: { enabled: false } } }));
+  await project.faults("stock-out=us-west4-b");
+  if (phase !== "create") await project.up("--skip-preview");
+  if (phase === "replace") await project.faults("preempt", "stock-out=us-west4-b");
 
-test.each(cases)(
-  `$route $phase, $fault at step $at ($call), then $recovery (FAULTS_SEED=${SEED})`,
-  async ({ route, phase, call, at, fault, recovery }) => {
-    const bystander = await foreignNode(project, "a-sandbox-1", { labels: { "pulumi-tpu-claim": "another-stacks" } });
-    project.program(vms({ a: { capacity: "spot", ...(ARGS as any)[route], quota: { enabled: false } } }));
-    await project.faults("stock-out=us-west4-b");
-    if (phase !== "create") await project.up();
-    if (phase === "replace") await project.faults("preempt", "stock-out=us-west4-b");
-
-    const steps = (STEPS as any)[route][phase].slice(0, at + 1) as string[];
-    const ahead = UNORDERED.includes(call) ? [call] : steps.filter((step) => !UNORDERED.includes(step));
-    const { child, ended } = project.start("pulumi", phase === "destroy" ? "destroy" : "up", "--yes", "--skip-preview");
-    const kill = async () => void (process.kill(-child.pid!, "SIGKILL"), await ended);
-    let struck: Promise<unknown> | undefined;
-    project.cloud.api.around = (request, answer) => {
-      if (nameOf(request) !== ahead[0] || (ahead.shift() && ahead.length > 0)) return answer();
-      const fail = (code: number) => () => Promise.reject(new ApiError(code, "The call was cut short."));
-      const strikes = {
-        "killed before": () => kill().then(fail(503)),
-        "killed after": () => answer().then(kill).then(fail(503)),
-        refused: fail(403),
-        "answer lost": () => answer().then(fail(503)),
-        "killed while delayed": () =>
-          kill()
-            .then(() => sleep(500))
-            .then(answer),
-      };
-      return (struck = strikes[fault]());
+  const steps = (STEPS as any)[route][phase].slice(0, at + 1) as string[];
+  const ahead = UNORDERED.includes(call) ? [call] : steps.filter((step) => !UNORDERED.includes(step));
+  const { kill, ended } = deploys.begin(phase === "destroy" ? "destroy" : "up", "--yes", "--skip-preview");
+  let struck: Promise<unknown> | undefined;
+  project.cloud.api.around = (request, answer) => {
+    if (nameOf(request) !== ahead[0] || (ahead.shift() && ahead.length > 0)) return answer();
+    const fail = (code: number) => () => Promise.reject(new ApiError(code, "The call was cut short."));
+    const strikes = {
+      "killed before": () => kill().then(fail(503)),
+      "killed after": () => answer().then(kill).then(fail(503)),
+      refused: fail(403),
+      "answer lost": () => answer().then(fail(503)),
+      "killed while delayed": () =>
+        kill()
+          .then(() => sleep(500))
+          .then(answer),
     };
-    await ended;
-    expect(ahead).toEqual([]);
-    await struck?.catch(() => undefined);
-    const waiting = requestsOf(project).filter(({ state }) => /CREATING|WAITING|PROVISIONING|ACTIVE/.test(state.state));
-    const living = project.nodes.filter(
-      ({ id, name, state }) => id !== bystander.id && name.includes("us-west4-a") && /CREATING|READY/.test(state),
-    );
-    const groups = groupsOf(project).filter((group) => !/preempted|deleting/.test(lifeOf(project.cloud, group).phase));
+    return (struck = strikes[fault]());
+  };
+  await ended;
+  expect(ahead).toEqual([]);
+  await struck?.catch(() => undefined);
+  const waiting = requestsOf(project).filter(({ state }) => /CREATING|WAITING|PROVISIONING|ACTIVE/.test(state.state));
+  const living = project.nodes.filter(
+    ({ id, name, state }) => id !== bystander.id && name.includes("us-west4-a") && /CREATING|READY/.test(state),
+  );
+  const groups = groupsOf(project).filter((group) => !/preempted|deleting/.test(lifeOf(project.cloud, group).phase));
 
-    if (fault.startsWith("killed")) await project.pulumi("cancel", "--yes");
-    if (recovery === "up") {
-      await project.up();
-      await until(() => project.nodes.every(({ state }) => state === "READY"));
-      const names = [...project.nodes, ...groupsOf(project)].map(({ name }) => name.split("/").at(-1));
-      expect(names.sort()).toEqual(["a-sandbox", "a-sandbox-1"]);
-      expect(groupsOf(project)).toEqual(expect.arrayContaining(groups));
-      expect(requestsOf(project)).toHaveLength(route === "queued" ? 1 : 0);
-      expect(project.nodes).toEqual(expect.arrayContaining(living.map(({ id }) => expect.objectContaining({ id }))));
-      if (waiting[0]) expect(requestsOf(project)[0].createTime).toBe(waiting[0].createTime);
-    }
-    await project.destroy();
-    expect(project.nodes).toMatchObject([{ id: bystander.id, state: "READY" }]);
-    expect([requestsOf(project), partsOf(project)]).toEqual([[], [0, 0, 0]]);
+  if (recovery === "up") {
+    await deploys.up("--skip-preview");
+    await until(() => project.nodes.every(({ state }) => state === "READY"));
+    const names = [...project.nodes, ...groupsOf(project)].map(({ name }) => name.split("/").at(-1));
+    expect(names.sort()).toEqual(["a-sandbox", "a-sandbox-1"]);
+    expect(groupsOf(project)).toEqual(expect.arrayContaining(groups));
+    expect(requestsOf(project)).toHaveLength(route === "queued" ? 1 : 0);
+    expect(project.nodes).toEqual(expect.arrayContaining(living.map(({ id }) => expect.objectContaining({ id }))));
+    if (waiting[0]) expect(requestsOf(project)[0].createTime).toBe(waiting[0].createTime);
+  }
+  await deploys.destroy();
+  expect(project.nodes).toMatchObject([{ id: bystander.id, state: "READY" }]);
+  expect([requestsOf(project), partsOf(project)]).toEqual([[], [0, 0, 0]]);
+}
+
+test.concurrent.each(cases)(
+  `$route $phase, $fault at step $at ($call), then $recovery (FAULTS_SEED=${SEED})`,
+  async (one) => {
+    const project = await Project.open();
+    await play(project, one).finally(() => project.close());
   },
 );

@@ -12,8 +12,7 @@ import { Project } from "../support/project";
 import { seedFrom } from "../support/seed";
 
 const SEED = seedFrom("FAULTS_SEED");
-/** These are far cheaper than the engine's cases, so a sample has ten for each of those. */
-const CASES = Math.min(1000, 10 * Number(process.env.FAULTS_CASES ?? Infinity));
+const CASES = 1000;
 const AT_ONCE = 8;
 const ZONES = ["a", "b", "c"];
 const FAULTS = ["killed before", "killed after", "refused", "answer lost", "killed while delayed"] as const;

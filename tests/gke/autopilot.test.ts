@@ -1,8 +1,7 @@
 // A new Autopilot cluster, and the controllers that a TpuCluster installs. Each test goes on from the last.
 import { Project, until } from "../support/project";
-import { kubeOf, NAMESPACE, proven } from "./support";
+import { kubeOf, NAMESPACE, proven, QUEUES } from "../support/gke";
 
-const QUEUES = "/apis/kueue.x-k8s.io/v1beta2/clusterqueues";
 const WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
 
 const cluster = (more = "") => `
@@ -18,8 +17,10 @@ afterAll(() => project.close());
 test("without its controller, a queue or a job says what to turn on", async () => {
   project.program(`${cluster()} ${QUEUE}
     new tpu.TpuJob("train", { cluster, placement, command: "true", runtime: { image: "team/train:1" } });`);
-  expect((await project.preview()).text).toMatch(/warning: The cluster has no JobSet\.\s+Fix: Set jobSet: true/);
-  expect(await project.upFails("--continue-on-error")).toMatch(/The cluster has no Kueue\.\s+Fix: Set kueue: true/);
+  expect((await project.engine.preview()).text).toMatch(/warning: The cluster has no JobSet\.\s+Fix: Set jobSet: true/);
+  expect(await project.engine.upFails("--skip-preview", "--continue-on-error")).toMatch(
+    /The cluster has no Kueue\.\s+Fix: Set kueue: true/,
+  );
   expect(Object.values(project.cloud.table("clusters"))).toMatchObject([{ autopilot: { enabled: true } }]);
 });
 
@@ -33,38 +34,45 @@ test("with both installed, a check goes through the queue, and a job in the defa
       const job = new tpu.TpuJob("count", { cluster, placement: check.placement, queue, command, waitForEnd: true });
       exports.devices = [check.devices, job.devices];`,
     )
-    .up();
+    .engine.up("--skip-preview");
   expect(project.outputs().devices).toMatchObject([proven(2), proven(2)]);
   expect(text).toContain('The job "count" has succeeded.');
   const events = await kubeOf(project).list(`${NAMESPACE}/events?fieldSelector=reason=Admitted`);
   expect(events.map(({ involvedObject }) => involvedObject.name)).toContainEqual(
     expect.stringMatching(/^job-v5e-.*-probe/),
   );
-  expect((await project.plan()).steps).toEqual({});
+  expect((await project.engine.plan()).steps).toEqual({});
 });
 
 test("a second Kueue is refused at preview", async () => {
   const text = await project
     .program(`${BOTH} new tpu.TpuCluster("again", { location: "europe-west4", existing: "ml-sandbox", kueue: true });`)
-    .previewFails();
+    .engine.previewFails();
   expect(text).toContain("The cluster has Kueue already");
+});
+
+test("a cluster with its controllers can be replaced, though the old one still has them at preview", async () => {
+  const moved = await project.program(cluster('jobSet: true, kueue: true, subnetwork: "other"')).engine.plan();
+  expect(moved.steps).toMatchObject({ ml: "replace", "ml-kueue": "replace" });
+  const { text } = await project.program(BOTH).engine.preview("--replace", "**:Cluster::ml");
+  expect(text).toMatch(/Release ml-kueue +replace/);
 });
 
 test("Kueue is not removed while it has someone else's queue", async () => {
   const kube = kubeOf(project);
   const theirs = { apiVersion: "kueue.x-k8s.io/v1beta2", kind: "ClusterQueue", metadata: { name: "theirs" }, spec: {} };
   await kube.call("POST", QUEUES, theirs);
-  const text = await project.program(cluster()).upFails();
+  const text = await project.program(cluster()).engine.upFails("--skip-preview");
   expect(text).toContain('Kueue was not removed, as the cluster still has the clusterqueues "theirs".');
   expect(await kube.list(QUEUES)).toMatchObject([{ metadata: { name: "theirs" } }]);
 
   await kube.call("DELETE", `${QUEUES}/theirs`);
   await until(async () => (await kube.list(QUEUES)).length === 0);
-  await project.up();
+  await project.engine.up("--skip-preview");
   expect((await kube.list(WEBHOOKS)).map(({ metadata }) => metadata.name)).toEqual(["tpu"]);
 });
 
 test("the preview says that leaving Autopilot replaces the cluster", async () => {
-  const { text } = await project.program(cluster().replace("autopilot: true,", "")).preview();
+  const { text } = await project.program(cluster().replace("autopilot: true,", "")).engine.preview();
   expect(text).toMatch(/will be replaced, with all its pools and pods: it becomes a Standard cluster/);
 });

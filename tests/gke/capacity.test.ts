@@ -1,5 +1,5 @@
 import { Project } from "../support/project";
-import { proven, tpuPools } from "./support";
+import { proven, tpuPools } from "../support/gke";
 
 const program = (cluster = "") => `
 const cluster = new tpu.TpuCluster("ml", { location: "us-central1", privateNodes: true, rayOperator: false, ${cluster} });
@@ -17,7 +17,7 @@ describe("pools of other generations and capacity, on private nodes", () => {
   let project: Project;
   beforeAll(async () => {
     project = await Project.open(program());
-    await project.up();
+    await project.engine.up("--skip-preview");
   });
   afterAll(() => project.close());
 
@@ -30,18 +30,18 @@ describe("pools of other generations and capacity, on private nodes", () => {
       hosts: [counts, counts],
     });
     expect(tpuPools(project).find(({ name }) => name === "shared-sandbox").nodes).toHaveLength(1);
-    await project.refresh();
-    await project.preview("--expect-no-changes");
+    await project.engine.refresh();
+    await project.engine.preview("--expect-no-changes");
   });
 
   test("a pool that is replaced with no change of its own is checked again", async () => {
     const { urn } = project.resources().find(({ urn }) => urn.endsWith(":NodePool::ironwood-0"));
-    const { text } = await project.preview("--replace", urn);
+    const { text } = await project.engine.preview("--replace", urn);
     expect(text).toMatch(/Job ironwood-0-check replace/);
   });
 
   test("a new cluster of the same name gets its pools and its workloads anew", async () => {
-    const { steps } = await project.program(program('subnetwork: "other"')).plan();
+    const { steps } = await project.program(program('subnetwork: "other"')).engine.plan();
     expect(steps).toMatchObject({
       ml: "replace",
       "shared-0": "replace",

@@ -1,5 +1,5 @@
 import { Project, until } from "../support/project";
-import { everything, kubeOf, makeCluster, NAMESPACE, proven, tpuPools } from "./support";
+import { everything, kubeOf, makeCluster, NAMESPACE, proven, tpuPools } from "../support/gke";
 
 const CLUSTER = `
 const k8s = require("@pulumi/kubernetes");
@@ -47,7 +47,7 @@ describe("a cluster that exists", () => {
       initialClusterVersion: "1.31.1-gke.1000",
       nodeConfig: { machineType: "e2-standard-8" },
     });
-    await project.program(CLUSTER).up();
+    await project.program(CLUSTER).engine.up("--skip-preview");
     found = await everything(project);
   });
   afterAll(() => project.close());
@@ -70,7 +70,7 @@ describe("a cluster that exists", () => {
       });
       const placement = tpu.resolvePlacement({ acceleratorType: "v5e-4" });
       new tpu.TpuRayCluster("ray", { cluster: cluster.access, runtime: v5e.runtime, workers: [{ placement }] });`);
-    const text = await project.upFails("--continue-on-error");
+    const text = await project.engine.upFails("--skip-preview", "--continue-on-error");
     expect(text).toContain("The device check of spot-sandbox could not start within 15 seconds.");
     expect(text).toMatch(/scheduler: 0\/3 nodes are available: 3 node\(s\) didn't match/);
     expect(text).toMatch(/autoscaler: Node scale up in zones europe-west4-b .* GCE out of resources/);
@@ -80,7 +80,7 @@ describe("a cluster that exists", () => {
 
   test("a wrong count fails the deploy with the pod's name, frees the chips, and holds back the team's Job", async () => {
     await project.faults("missing-chip:1");
-    const text = await project.program(POOL).upFails("--continue-on-error");
+    const text = await project.program(POOL).engine.upFails("--skip-preview", "--continue-on-error");
     expect(text).toMatch(/worker 1 \(pod v5e-sandbox-0-probe-\w+-1-\w+\): missing-chip: it has 3 of 4 chips/);
     const holders = (await kubeOf(project).list(`${NAMESPACE}/pods`)).filter(({ spec }) => spec.nodeSelector);
     expect(holders.filter(({ status }) => ["Pending", "Running"].includes(status.phase))).toEqual([]);
@@ -88,7 +88,7 @@ describe("a cluster that exists", () => {
 
   test("the next up checks again, and proves two slices one by one", async () => {
     await project.faults();
-    await project.up();
+    await project.engine.up("--skip-preview");
     const { devices } = project.outputs();
     expect(devices).toMatchObject([proven(2), proven(2)]);
     expect(devices.map(({ hosts }: any) => hosts[1].host.slice(0, 13))).toEqual(["v5e-sandbox-0", "v5e-sandbox-1"]);
@@ -106,12 +106,12 @@ describe("a cluster that exists", () => {
   });
 
   test("a new runtime leaves a proven pool alone, and a new shape replaces it, deleting first", async () => {
-    const { steps } = await project.program(POOL.replace("train:1", "train:2")).plan();
+    const { steps } = await project.program(POOL.replace("train:1", "train:2")).engine.plan();
     expect(Object.keys(steps).filter((name) => /check|-\d$/.test(name))).toEqual([]);
 
     const start = project.cloud.api.calls.length;
     const reshaped = 'topology: "4x4", verify: { enabled: false } });';
-    await project.program(`${CLUSTER} new tpu.TpuNodePool("v5e", { ...v5e, ${reshaped}`).up();
+    await project.program(`${CLUSTER} new tpu.TpuNodePool("v5e", { ...v5e, ${reshaped}`).engine.up("--skip-preview");
     expect(changesSince(start)).toEqual(["DELETE v5e-sandbox-0", "POST ", "DELETE v5e-sandbox-1"]);
     expect(tpuPools(project)).toMatchObject([{ placementPolicy: { tpuTopology: "4x4" }, nodes: [0, 1, 2, 3] }]);
   });
@@ -119,7 +119,7 @@ describe("a cluster that exists", () => {
   test("a pool that a killed deploy left out of state is adopted by the next up", async () => {
     await losePoolFromState();
     const start = project.cloud.api.calls.length;
-    await project.up();
+    await project.engine.up("--skip-preview");
     expect(changesSince(start)).toEqual([]);
     expect(tpuPools(project)).toHaveLength(1);
     expect(project.resources().filter(({ type }) => type.endsWith(":NodePool"))).toHaveLength(1);
@@ -128,7 +128,7 @@ describe("a cluster that exists", () => {
   test("in a later run of the sandbox, destroy leaves it as it was found, even with a pool lost from state", async () => {
     await losePoolFromState();
     await project.reopen();
-    await project.destroy();
+    await project.engine.destroy();
     await until(async () => (await kubeOf(project).list(`${NAMESPACE}/pods`)).length === 0);
     expect(await everything(project)).toEqual(found);
   });
@@ -141,7 +141,9 @@ describe("a cluster that exists", () => {
       const contexts = [{ name: "real", context: { cluster: "real" } }];
       const kubeconfig = pulumi.secret(JSON.stringify({ clusters, contexts, "current-context": "real" }));
       new k8s.core.v1.ConfigMap("settings", {}, { provider: new k8s.Provider("real", { kubeconfig }) });`);
-    expect(await project.upFails()).toContain("The sandbox will not reach the Kubernetes cluster at");
+    expect(await project.engine.upFails("--skip-preview")).toContain(
+      "The sandbox will not reach the Kubernetes cluster at",
+    );
     expect(project.cloud.api.calls).toHaveLength(calls);
   });
 });

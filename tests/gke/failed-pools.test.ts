@@ -1,6 +1,6 @@
 // One cluster in the region that has no E2 machines, with an unchecked pool, taken through its troubles in order.
 import { Project } from "../support/project";
-import { tpuPools } from "./support";
+import { tpuPools, withoutKubernetes } from "../support/gke";
 
 const program = (topology = "2x2x2") => `
 const v7 = { acceleratorType: "tpu7x", topology: "2x2x2", zone: "us-central2-b" };
@@ -11,6 +11,7 @@ new tpu.TpuNodePool("v7", { ...v7, topology: "${topology}", cluster: cluster.acc
 let project: Project;
 
 beforeAll(async () => {
+  withoutKubernetes();
   project = await Project.open(program());
 });
 afterAll(() => project.close());

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Project, REPO, succeeded, until } from "../support/project";
-import { everything, google, kubeOf, makeCluster, NAMESPACE, proven } from "./support";
+import { everything, google, kubeOf, makeCluster, NAMESPACE, proven } from "../support/gke";
 
 const JOBSETS = "/apis/jobset.x-k8s.io/v1alpha2/namespaces/default/jobsets";
 const KUEUE = ["clusterqueues", "localqueues", "resourceflavors", "workloadpriorityclasses", "workloads"].map(
@@ -72,7 +72,7 @@ beforeAll(async () => {
 afterAll(() => project.close());
 
 test("real JAX trains over two slices as one job, each on a pool of its own and proven first", async () => {
-  const { text } = await project.program(BASE + TRAIN).up();
+  const { text } = await project.program(BASE + TRAIN).engine.up("--skip-preview");
   expect(text).toContain('The job "train" is running. Follow it with: npx pulumi-tpu logs train');
   expect(project.outputs().devices).toMatchObject(proven(2, 2));
   await trainSays(/step 2 loss/);
@@ -85,7 +85,7 @@ test("real JAX trains over two slices as one job, each on a pool of its own and 
 
 test("further jobs are queued and say why, and the one that runs is left alone", async () => {
   const before = (await jobSet("train")).metadata.uid;
-  const { text } = await project.program(BASE + TRAIN + WAITING).up();
+  const { text } = await project.program(BASE + TRAIN + WAITING).engine.up("--skip-preview");
   expect(text).toMatch(
     /The job "urgent" is queued, and starts by itself: .*insufficient unused quota for google.com\/tpu/,
   );
@@ -101,13 +101,13 @@ test("further jobs are queued and say why, and the one that runs is left alone",
 
 test("a preview is empty although Kueue has edited the job, also after a refresh", async () => {
   expect((await jobSet("train")).spec.suspend).toBe(false);
-  await project.refresh();
-  expect((await project.plan()).steps).toEqual({});
+  await project.engine.refresh();
+  expect((await project.engine.plan()).steps).toEqual({});
 });
 
 test("the preview says which edit restarts the job", async () => {
   project.program(BASE + TRAIN.replace('"100000"', '"200000"') + WAITING);
-  const { steps, text } = await project.plan();
+  const { steps, text } = await project.engine.plan();
   expect(steps).toMatchObject({ train: "replace" });
   expect(text).toContain('The change to \\"command\\" restarts the job \\"train\\"');
   expect(Object.keys(steps).filter((name) => !name.startsWith("train"))).toEqual([]);
@@ -121,7 +121,7 @@ test("a preempted slice restarts its job from the checkpoint, though no restart 
 });
 
 test("once the slices are free the waiting jobs run, the later one first for its priority", async () => {
-  await project.program(BASE + WAITING).up();
+  await project.program(BASE + WAITING).engine.up("--skip-preview");
   await until(async () => (await jobSet("usual")).status?.terminalState === "Completed");
   expect(order()).toBe("urgent\nusual\n");
 });
@@ -136,7 +136,7 @@ test("a crash counts against maxRestarts and is named with its pod and last line
       });
       unchecked("lost", { command: "true", queue: "misspelt" });`,
     )
-    .upFails("--continue-on-error");
+    .engine.upFails("--skip-preview", "--continue-on-error");
   expect(text).toMatch(/The job "crash" failed on pod crash-sandbox-slice-0-1-\w+ after 1 restart\./);
   expect(text).toMatch(/job-crash: it exited with status 3\s+\| loading with \[secret\]\s+\| no such dataset/);
   expect(text).toMatch(
@@ -153,14 +153,16 @@ test("a crash counts against maxRestarts and is named with its pod and last line
 
 test("an edit runs the job that failed again, and none of those that have finished", async () => {
   const corrected = 'unchecked("crash", { slices: 1, command: ["echo", "corrected"] });';
-  expect((await project.program(BASE + WAITING + corrected).up()).text).toContain('The job "crash" has succeeded.');
+  expect((await project.program(BASE + WAITING + corrected).engine.up("--skip-preview")).text).toContain(
+    'The job "crash" has succeeded.',
+  );
   expect(await logs("crash")).toBe("[0] corrected\n[1] corrected\n");
   expect(order()).toBe("urgent\nusual\n");
   expect(await status()).toEqual(expect.arrayContaining([{ name: "usual", state: "done", hosts: 4, restarts: 0 }]));
 });
 
 test("a destroy leaves the cluster as it was found", async () => {
-  await project.destroy();
+  await project.engine.destroy();
   const now = () => everything(project, [JOBSETS, ...KUEUE]);
   await until(async () => (await now()).names.length === (found as any).names.length, 60).catch(() => undefined);
   expect(await now()).toEqual(found);

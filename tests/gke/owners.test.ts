@@ -1,7 +1,7 @@
 // One cluster with unchecked pools, taken through its edits in order.
 import { ApiError } from "../../dist/sandbox/cloud/http";
 import { Project } from "../support/project";
-import { tpuPools } from "./support";
+import { tpuPools, withoutKubernetes } from "../support/gke";
 
 const ACCOUNT = 'serviceAccount: "nodes@sandbox-project.iam.gserviceaccount.com"';
 const RETAIN_POOLS = `transforms: [({ type, props, opts }) =>
@@ -23,6 +23,7 @@ const hashes = () => Object.fromEntries(tpuPools(project).map(({ name, hash }) =
 const OTHER = ["--stack", "other"];
 
 beforeAll(async () => {
+  withoutKubernetes();
   project = await Project.open();
   await own(`privateNodes: true, ${ACCOUNT}`, `pool("a", { ${ACCOUNT} });`).up();
 });
@@ -50,7 +51,9 @@ test("two pools of one name are refused at preview, in one stack and in two", as
 
 test("a new provider does not replace the cluster", async () => {
   const provider = 'providers: [new (require("@pulumi/gcp/provider").Provider)("own", { project: "sandbox-project" })]';
-  expect(await own("", 'pool("a");', provider).previewFails()).toContain('The cluster "ml-sandbox" would be replaced');
+  expect(await own("", 'pool("a");', provider).engine.previewFails()).toContain(
+    'The cluster "ml-sandbox" would be replaced',
+  );
 });
 
 test("a pool whose create was never saved is kept, and one that a transform retains outlives its stack", async () => {
@@ -61,7 +64,7 @@ test("a pool whose create was never saved is kept, and one that a transform reta
       throw new ApiError(403, "The answer was lost.");
     return answered;
   };
-  await project.upFails(...OTHER, "--continue-on-error");
+  await project.engine.upFails(...OTHER, "--skip-preview", "--continue-on-error");
   project.cloud.api.around = (_request, answer) => answer();
   const { "gone-other": gone, ...staying } = hashes();
   await project.up(...OTHER);

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Project } from "../support/project";
-import { EXPORT_CLIENT, kubeOf, NAMESPACE, proven, rayWorkers, submit } from "./support";
+import { EXPORT_CLIENT, kubeOf, NAMESPACE, proven, rayWorkers, submit } from "../support/gke";
 
 const SECRET = 'hf_$(HOME)\'s "secret"';
 
@@ -45,7 +45,7 @@ describe("a Ray cluster with a job running on it", () => {
 
   beforeAll(async () => {
     project = await Project.open(program(""));
-    await project.up();
+    await project.engine.up("--skip-preview");
     original = await pods();
   });
   afterAll(() => project.close());
@@ -64,29 +64,31 @@ describe("a Ray cluster with a job running on it", () => {
 
   test("another order of the variables replaces nothing", async () => {
     const reordered = `env: { PYTHONPATH: "/data", HF_TOKEN: pulumi.secret(${JSON.stringify(SECRET)}) }`;
-    expect(Object.values((await project.program(program("", reordered)).plan()).steps)).not.toContain("replace");
+    expect(Object.values((await project.program(program("", reordered)).engine.plan()).steps)).not.toContain("replace");
     project.program(program(""));
   });
 
   test("the check takes no chips from the job: it fails, or with whenBusy goes on unproven", async () => {
-    expect(await project.upFails(...recheck())).toContain(
+    expect(await project.engine.upFails("--skip-preview", ...recheck())).toContain(
       "tpu-busy: slice v5e-2x4-1 is in use (running jobs: training)",
     );
-    const { text } = await project.program(program('verify: { whenBusy: "skip" }')).up();
+    const { text } = await project.program(program('verify: { whenBusy: "skip" }')).engine.up("--skip-preview");
     expect(text).toContain("warning: Not every slice is proven. The chips are busy: slice v5e-2x4-1");
     expect(project.outputs().devices).toMatchObject([proven(2), { proven: false }]);
     expect(await pods()).toEqual(original);
   });
 
   test("a change of runtime does not end the job, and going back changes nothing", async () => {
-    const text = await project.program(program("", 'packages: ["six"]')).upFails();
+    const text = await project.program(program("", 'packages: ["six"]')).engine.upFails("--skip-preview");
     expect(text).toContain("ray-busy: still running: job training, actor Trainer");
-    await project.program(program("")).up();
+    await project.program(program("")).engine.up("--skip-preview");
     expect(await pods()).toEqual(original);
   });
 
   test("with replaceWhenBusy it replaces the pods, which then have the new JAX", async () => {
-    await project.program(program("replaceWhenBusy: true, workers: [{ placement }]", 'version: "0.10.1"')).up();
+    await project
+      .program(program("replaceWhenBusy: true, workers: [{ placement }]", 'version: "0.10.1"'))
+      .engine.up("--skip-preview");
     expect(project.outputs().devices).toMatchObject([{ ...proven(2), versions: { jax: "0.10.1" } }]);
     expect((await pods()).filter((uid) => original.includes(uid))).toEqual([]);
   });

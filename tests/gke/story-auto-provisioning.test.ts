@@ -1,5 +1,5 @@
 import { Project } from "../support/project";
-import { kubeOf, proven, RAY_CLUSTERS } from "./support";
+import { kubeOf, proven, RAY_CLUSTERS } from "../support/gke";
 
 const program = (maxSlices: number) => `
 const v5e = { acceleratorType: "tpu-v5-lite-podslice", zone: "europe-west4-b" };
@@ -23,7 +23,7 @@ describe("TPUs on GKE, by auto-provisioning and in the team's own image", () => 
   let project: Project;
   beforeAll(async () => {
     project = await Project.open(program(1));
-    await project.up();
+    await project.engine.up();
   });
   afterAll(() => project.close());
 
@@ -38,10 +38,10 @@ describe("TPUs on GKE, by auto-provisioning and in the team's own image", () => 
     const [before] = await kube.list(RAY_CLUSTERS);
     expect(before.metadata.generation).toBeGreaterThan(1);
     expect(before.spec.workerGroupSpecs[0].template.spec.initContainers).toBeUndefined();
-    await project.refresh();
-    await project.preview("--expect-no-changes");
+    await project.engine.refresh();
+    await project.engine.preview("--expect-no-changes");
 
-    const { text } = await project.program(program(2)).up();
+    const { text } = await project.program(program(2)).engine.up();
     expect(text).not.toMatch(/replac/);
     const [after] = await kube.list(RAY_CLUSTERS);
     expect(after).toMatchObject({

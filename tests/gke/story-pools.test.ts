@@ -1,5 +1,5 @@
 import { Project, until } from "../support/project";
-import { EXPORT_CLIENT, kubeOf, proven, RAY_CLUSTERS, rayWorkers, submit, tpuPools } from "./support";
+import { EXPORT_CLIENT, kubeOf, proven, RAY_CLUSTERS, rayWorkers, submit, tpuPools } from "../support/gke";
 
 const program = (cluster = "") => `
 const cluster = new tpu.TpuCluster("ml", { location: "europe-west4", ${cluster} });
@@ -31,8 +31,8 @@ describe("TPUs on GKE, on node pools", () => {
   let preview: string;
   beforeAll(async () => {
     project = await Project.open(program());
-    preview = (await project.preview()).text;
-    await project.up();
+    preview = (await project.engine.preview()).text;
+    await project.engine.up();
   });
   afterAll(() => project.close());
 
@@ -77,7 +77,7 @@ describe("TPUs on GKE, on node pools", () => {
   });
 
   test("a second preview is empty, and no token is in the kubeconfig or in plain state", async () => {
-    const { text } = await project.preview("--expect-no-changes");
+    const { text } = await project.engine.preview("--expect-no-changes");
     expect(text).not.toContain("up from zero");
     expect(JSON.parse(project.outputs().kubeconfig).users[0].user).toEqual({ exec: expect.anything() });
     const { data } = await kubeOf(project).call("GET", "/api/v1/namespaces/default/secrets/ray-ray-token");
@@ -90,8 +90,8 @@ describe("TPUs on GKE, on node pools", () => {
     const kube = kubeOf(project);
     expect((await kube.list(RAY_CLUSTERS))[0].spec.workerGroupSpecs).toMatchObject([{ numOfHosts: 4, replicas: 1 }]);
     project.program(program('labels: { team: "ml" }, storageFuse: false, systemPool: { maxNodes: 5 }'));
-    expect((await project.plan()).steps).toEqual({ ml: "update", "ml-system": "update" });
-    await project.destroy();
+    expect((await project.engine.plan()).steps).toEqual({ ml: "update", "ml-system": "update" });
+    await project.engine.destroy();
     expect(project.cloud.inventory()).toEqual([]);
     expect(project.cloud.bill.filter(({ to }) => !to)).toEqual([]);
   });

@@ -22,13 +22,13 @@ test("a policy violation stops the first preview", async () => {
     "policy.json",
     JSON.stringify({ all: "advisory", "max-chips-per-slice": { enforcementLevel: "mandatory", maxChips: 1 } }),
   );
-  const text = await project.previewFails(...PACK);
+  const text = await project.engine.previewFails(...PACK);
   expect(text).toMatch(/\[mandatory\] +max-chips-per-slice +\(gcp:tpu\/v2Vm:V2Vm: train-0\)/);
   expect(text).toMatch(/tpu:index:SliceService train +create/);
 });
 
 test("it deploys as it is: a proven slice with files and a service, which the command line finds", async () => {
-  const { text } = await project.up();
+  const { text } = await project.engine.up();
   expect(text).toMatch(/about \$1\.92 an hour\s+Proven: 4 x TPU v5 lite, with jax/);
   expect(text).toContain('The job "train" is running.');
   expect(await status()).toMatchObject(RUNNING);
@@ -46,7 +46,7 @@ test("no secret is in plain state, and one process has served it all", () => {
 });
 
 test("a second preview is empty", async () => {
-  expect((await project.plan()).steps).toEqual({});
+  expect((await project.engine.plan()).steps).toEqual({});
 });
 
 test("after a preemption `watch` refuses an edit, and without one brings back the slice and its job", async () => {
@@ -68,7 +68,7 @@ test("after a preemption `watch` refuses an edit, and without one brings back th
 });
 
 test("destroy leaves nothing", async () => {
-  await project.destroy();
+  await project.engine.destroy();
   expect(project.cloud.inventory()).toEqual([]);
   expect(project.cloud.bill.filter(({ to }) => !to)).toEqual([]);
 });

@@ -1,4 +1,4 @@
-import { kubeOf, proven } from "../gke/support";
+import { kubeOf, proven } from "../support/gke";
 import { exampleProject, inPlainState } from "../support/languages";
 import { succeeded, type Project } from "../support/project";
 
@@ -21,5 +21,5 @@ test("`status` shows the pool and Ray, and a second preview is empty", async () 
   const { stdout } = await project.cli("status");
   expect(stdout).toMatch(/^v5e-sandbox +ready +ct5lp/m);
   expect(stdout).toMatch(/^RAY .*\n\S+ +ready +1 of 1 ready/m);
-  await project.preview("--expect-no-changes");
+  await project.engine.preview("--expect-no-changes");
 });

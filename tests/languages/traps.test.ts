@@ -28,7 +28,7 @@ const payersOf = (method: string) => {
 describe("before anything is deployed", () => {
   test("bad input gets our message, with the arguments as Python spells them", async () => {
     const text = await use(`
-      tpu.TpuVm("train", accelerator_type="v6e-12", zone="us-east5-a", queue={"wait_second": 5})`).previewFails();
+      tpu.TpuVm("train", accelerator_type="v6e-12", zone="us-east5-a", queue={"wait_second": 5})`).engine.previewFails();
     expect(text).toContain('TpuVm "train": 2 problems:');
     expect(text).toContain("- queue.wait_second is not an argument; did you mean queue.wait_seconds?");
     expect(text).toContain('- accelerator_type "v6e-12"');
@@ -36,7 +36,7 @@ describe("before anything is deployed", () => {
 
   test("an explicit tpu provider, which would be a second process, is refused", async () => {
     const text = await use(`
-      tpu.TpuVm("train", **small, opts=pulumi.ResourceOptions(provider=tpu.Provider("own")))`).previewFails();
+      tpu.TpuVm("train", **small, opts=pulumi.ResourceOptions(provider=tpu.Provider("own")))`).engine.previewFails();
     expect(text).toContain('TpuVm "train": it has an explicit tpu provider');
   });
 
@@ -44,7 +44,7 @@ describe("before anything is deployed", () => {
     await project.faults("quota=1");
     const text = await use(`
       first = tpu.TpuVm("first", **small)
-      tpu.TpuVm("second", **small, labels={"after": first.user})`).previewFails();
+      tpu.TpuVm("second", **small, labels={"after": first.user})`).engine.previewFails();
     expect(text).toContain("us-west4-a: the stack needs 2 cores, the limit is 1");
     await project.faults();
   });
@@ -54,7 +54,7 @@ describe("before anything is deployed", () => {
       cluster = tpu.TpuCluster("ml", location="us-west4", autopilot=True, job_set=True, kueue=True).access
       placement = tpu.resolve_placement(accelerator_type="v5e-16").placement
       queue = tpu.TpuQueue("team", cluster=cluster, quotas=[{"placement": placement, "slices": 1}]).name
-      tpu.TpuJob("train", cluster=cluster, placement=placement, queue=queue, slices=2, command=["true"])`).previewFails();
+      tpu.TpuJob("train", cluster=cluster, placement=placement, queue=queue, slices=2, command=["true"])`).engine.previewFails();
     expect(text).toContain('slices 2 is more than the 1 that the queue "team-sandbox" can ever give');
   });
 
@@ -71,7 +71,7 @@ describe("before anything is deployed", () => {
       tpu.TpuVm("group", **v6e, api="compute")
       tpu.TpuVm("search", **v6e, fallbacks=[{"zone": "us-east5-b"}])`)
       .file("policy.json", JSON.stringify(rules))
-      .previewFails("--policy-pack", "node_modules/pulumi-tpu/policy", "--policy-pack-config", "policy.json");
+      .engine.previewFails("--policy-pack", "node_modules/pulumi-tpu/policy", "--policy-pack-config", "policy.json");
     const refusedBy = (rule: string) =>
       [...text.matchAll(new RegExp(`\\] +${rule} +\\(.*: (\\w+)-`, "g"))].map(([, name]) => name);
     expect(new Set(refusedBy("allowed-types"))).toEqual(new Set(["queued", "group", "search"]));
@@ -140,7 +140,7 @@ describe("a queued slice, a borrowed one, a retained one and a quota check", () 
 
   test("a failed step is diagnosed, and says that the slice bills", async () => {
     await project.faults();
-    const text = await project.upFails();
+    const text = await project.engine.upFails("--skip-preview");
     // Beside its component, as only the engine's log can put it.
     const diagnostics = text.slice(text.indexOf("Diagnostics:"));
     expect(diagnostics).toMatch(
@@ -149,7 +149,7 @@ describe("a queued slice, a borrowed one, a retained one and a quota check", () 
   });
 
   test("lists, maps, handles and functions all cross, and no secret is in plain state", async () => {
-    const { text } = await use(program("printenv my_var > seen")).up();
+    const { text } = await use(program("printenv my_var > seen")).engine.up("--skip-preview");
     expect(homeFile(project, "seen", 0, nodeNamed(project, "train-sandbox"))).toBe(`${SECRET}\n`);
     expect(homeFile(project, "visit", 0, nodeNamed(project, "theirs"))).toBe("visited\n");
     expect(project.outputs()).toMatchObject({
@@ -170,14 +170,14 @@ describe("a queued slice, a borrowed one, a retained one and a quota check", () 
   });
 
   test("a refresh keeps the secrets, and then a preview is empty", async () => {
-    await project.refresh();
+    await project.engine.refresh();
     expect(inPlainState(project, SECRET, PAYER)).toEqual([]);
-    await project.preview("--expect-no-changes");
+    await project.engine.preview("--expect-no-changes");
   });
 
   test("a destroy, which runs no program, still has the stack's gcp settings, and says what goes on billing", async () => {
     expect(payersOf("POST")).toEqual([PAYER]);
-    expect((await project.destroy()).text).toMatch(
+    expect((await project.engine.destroy()).text).toMatch(
       /warning: The slice "kept-sandbox" .* is retained, and goes on billing/,
     );
     expect(payersOf("DELETE")).toEqual([PAYER]);
@@ -195,12 +195,14 @@ test("a node whose create was never saved is said to bill, and a transform then 
     await until(() => nodeNamed(project, "lost-sandbox").state === "READY");
     throw new ApiError(403, "The answer was lost.");
   };
-  expect(await project.upFails()).toMatch(/tpu:index:TpuVm \(lost\):[^]*still exists \(READY\) and is billing/);
+  expect(await project.engine.upFails("--skip-preview")).toMatch(
+    /tpu:index:TpuVm \(lost\):[^]*still exists \(READY\) and is billing/,
+  );
   project.cloud.api.around = (_request, answer) => answer();
   const before = nodeIds(project);
-  expect((await project.up()).text).toMatch(/V2Vm lost-0 +imported/);
+  expect((await project.engine.up("--skip-preview")).text).toMatch(/V2Vm lost-0 +imported/);
   expect(nodeIds(project)).toEqual(before);
-  await project.destroy();
+  await project.engine.destroy();
   expect(nodeNamed(project, "lost-sandbox")).toBeUndefined();
 });
 
@@ -228,6 +230,6 @@ test("for a plugin that is named by a git URL, the sandbox runs its own, through
   cpSync(sdk, join(project.dir, "sdks/tpu"), { recursive: true });
   await project.reopen();
   const { text } = await use(`
-    tpu.TpuVm("train", **small, quota={"enabled": False})`).preview();
+    tpu.TpuVm("train", **small, quota={"enabled": False})`).engine.preview();
   expect(text).toMatch(/tpu:lifecycle:Claim train-0-claim +create/);
 });

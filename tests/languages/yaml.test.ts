@@ -12,7 +12,7 @@ afterAll(() => project.close());
 
 test("bad input gets our message, with the argument as YAML spells it", async () => {
   edit(project, "Pulumi.yaml", "v5litepod-4", "v6e-12");
-  expect(await project.previewFails()).toContain('TpuVm "train": acceleratorType "v6e-12"');
+  expect(await project.engine.previewFails()).toContain('TpuVm "train": acceleratorType "v6e-12"');
   edit(project, "Pulumi.yaml", "v6e-12", "v5litepod-4");
 });
 
@@ -26,7 +26,7 @@ test("the example proves a slice and runs a command on it, with no secret in pla
 });
 
 test("a second preview is empty, and destroy leaves nothing", async () => {
-  await project.preview("--expect-no-changes");
-  await project.destroy();
+  await project.engine.preview("--expect-no-changes");
+  await project.engine.destroy();
   expect(project.cloud.inventory()).toEqual([]);
 });

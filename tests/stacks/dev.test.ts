@@ -7,7 +7,7 @@ afterAll(() => project.close());
 
 test("a bare `pulumi up` is gated by the stack's rules, before anything is made", async () => {
   editStack(project, "dev", (text) => text.replace("capacity: spot", "slices: 3"));
-  const text = await project.upFails("--stack", "dev");
+  const text = await project.engine.upFails("--skip-preview", "--stack", "dev");
   expect(text).toContain('[allowed-capacity] TpuVm "dev": Capacity "on-demand" is not allowed; use "spot".');
   expect(text).toContain(
     '[max-hourly-cost] TpuVm "dev": This brings the stack to about $14 an hour; the budget is $10.',
@@ -17,7 +17,7 @@ test("a bare `pulumi up` is gated by the stack's rules, before anything is made"
 
 test("a mistyped key and a version that YAML made a number are refused together", async () => {
   editStack(project, "dev", (text) => text.replace("capacity:", "capactiy:").replace('"0.10.2"', "0.10"));
-  const text = await project.upFails("--stack", "dev");
+  const text = await project.engine.upFails("--skip-preview", "--stack", "dev");
   expect(text).toContain('tpu:vms.dev.capactiy is not a key; did you mean "capacity"?');
   expect(text).toContain("tpu:vms.dev.runtime.version 0.1 is not text; put it in quotes");
   expect(text).not.toMatch(/^\s+at /m);
@@ -31,7 +31,7 @@ test("dev deploys under its policy from a file saved on Windows, and keeps a sec
   );
   const secret = ["--secret", "--path", "tpu:vms.dev.runtime.env.HF_TOKEN", "hf_open_sesame"];
   expect((await project.pulumi("config", "set", "--stack", "dev", ...secret)).code).toBe(0);
-  const { text } = await project.up(...underPolicy("dev"));
+  const { text } = await project.engine.up("--skip-preview", ...underPolicy("dev"));
   expect(text).toMatch(/✅ pulumi-tpu@/);
   expect(project.outputs("dev")).toMatchObject({
     devices: { proven: true, local: 4, global: 4 },

@@ -7,7 +7,7 @@ afterAll(() => project.close());
 
 test("prod deploys under every rule, with no TPU quota and no external address", async () => {
   await project.faults("quota=0", "quota=addresses:0");
-  const { text } = await project.up(...underPolicy("prod"));
+  const { text } = await project.engine.up(...underPolicy("prod"));
   expect(text).toMatch(/✅ pulumi-tpu@/);
   expect(project.outputs("prod").devices).toMatchObject({ proven: true, local: 4, global: 16 });
   const tpus = Object.values(project.cloud.table("_gkeInstances")).filter(({ machineType }) =>
@@ -38,5 +38,5 @@ test("another stack's pool in that cluster is seen to be private, by the program
       tpu:pools:
         guest: { acceleratorType: v5e-4, zone: europe-west4-b }`,
   );
-  expect((await project.preview(...underPolicy("guest"))).text).toMatch(/✅ pulumi-tpu@/);
+  expect((await project.engine.preview(...underPolicy("guest"))).text).toMatch(/✅ pulumi-tpu@/);
 });

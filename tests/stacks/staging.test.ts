@@ -26,7 +26,7 @@ test("the pack and the program both count a pool inside auto-provisioning's limi
   );
   const tight = { "max-chips-per-stack": { enforcementLevel: "advisory", maxChips: 0 } };
   project.file("stacks/tight.json", JSON.stringify(tight));
-  const { text } = await project.preview(...underPolicy("staging").with(-1, "stacks/tight.json"));
+  const { text } = await project.engine.preview(...underPolicy("staging").with(-1, "stacks/tight.json"));
   const totals = (line: RegExp) => new Set([...text.matchAll(line)].map(([, chips]) => chips));
   expect(totals(/warning: \[max-chips-per-stack\].* to (\d+) chips/g)).toEqual(new Set(["32"]));
   expect(totals(/^ +This brings the stack to (\d+) chips/gm)).toEqual(new Set(["32"]));
@@ -35,7 +35,7 @@ test("the pack and the program both count a pool inside auto-provisioning's limi
 test("staging deploys under its policy, on exactly the quota that its maximum needs", async () => {
   editStack(project, "staging", (text) => text);
   await project.faults("quota=0", "quota=preemptible_tpu_lite_podslice_v5:16");
-  const { text } = await project.up(...underPolicy("staging"));
+  const { text } = await project.engine.up(...underPolicy("staging"));
   expect(text).toMatch(/✅ pulumi-tpu@/);
   expect(text).not.toContain("Quota is unknown");
   const proven = { proven: true, local: 4, global: 8 };

@@ -1,6 +1,6 @@
 import { cpSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { CLI, Project, REPO, start, succeeded } from "./project";
+import { Project, REPO, succeeded } from "./project";
 
 /** Takes the JavaScript program away, writes another, and starts the sandbox again, which then fetches what it needs. */
 async function rewrite(project: Project, write: () => unknown): Promise<Project> {
@@ -12,9 +12,7 @@ async function rewrite(project: Project, write: () => unknown): Promise<Project>
 
 /** What `pulumi-tpu init python` writes. */
 export function inPython(project: Project): Promise<Project> {
-  return rewrite(project, async () =>
-    succeeded(await start([process.execPath, CLI, "init", "python"], project.dir).ended),
-  );
+  return rewrite(project, async () => succeeded(await project.cli("init", "python")));
 }
 
 export async function exampleProject(name: string): Promise<Project> {

@@ -1,25 +1,16 @@
 // Jest orders files by its cached timings, and a fresh clone has none. A long file that starts last leaves cores idle.
 const { default: Sequencer } = require("@jest/test-sequencer");
 
-const SUITES = [
-  "gke",
-  "live",
-  "stacks",
-  "languages",
-  "safety",
-  "lifecycle",
-  "diagnosis",
-  "day-two",
-  "upgrade",
-  "engine",
-  "faults",
-  "package",
-  "docs",
-];
+/** The longest files, and then the suites that deploy. */
+const ORDER =
+  `jobs/training faults/ cli/watch diagnosis/host-faults slices/compute slices/fallbacks gke/jobs gke/existing
+  languages/ first-run/ package/ docs/ diagnosis/ upgrade/ gke/ jobs/ runtime/ slices/ stacks/ pulumi/ ssh/ cli/`.split(
+    /\s+/,
+  );
 
 module.exports = class extends Sequencer {
   sort(tests) {
-    const rank = ({ path }) => SUITES.findIndex((suite) => path.includes(`/tests/${suite}/`)) + 1 || SUITES.length + 1;
+    const rank = ({ path }) => ORDER.findIndex((start) => path.includes(`/tests/${start}`)) + 1 || ORDER.length + 1;
     return super.sort(tests).sort((a, b) => rank(a) - rank(b));
   }
 };

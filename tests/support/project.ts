@@ -1,4 +1,3 @@
-import { spawn, type ChildProcess } from "node:child_process";
 import {
   mkdirSync,
   mkdtempSync,
@@ -11,53 +10,20 @@ import {
 } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { readFault } from "../../dist/sandbox/cloud/faults";
 import { hostIds } from "../../dist/sandbox/cloud/tpu/life";
 import { fleetOf } from "../../dist/sandbox/hosts/fleet";
 import { Sandbox } from "../../dist/sandbox/sandbox";
 import { cached } from "../../dist/sandbox/tools/cache";
+import { start, succeeded, until, type Result } from "./commands";
+import { Deploys, Engine } from "./deploys";
+import { drive } from "./driver";
 import { install, REPO } from "./releases";
 import { vaultSettings } from "./vault";
 import { compileJax, localUv } from "./warm-hosts";
 
-export { REPO };
+export { REPO, start, succeeded, until, type Result };
 export const CLI = join(REPO, "dist/cli/main.js");
-
-export interface Result {
-  code: number | null;
-  stdout: string;
-  /** Both streams. */
-  text: string;
-}
-
-export function start(
-  command: string[],
-  cwd: string,
-  env = process.env,
-): { child: ChildProcess; ended: Promise<Result> } {
-  const child = spawn(command[0], command.slice(1), { cwd, env, detached: true, stdio: ["ignore", "pipe", "pipe"] });
-  const result: Result = { code: null, stdout: "", text: "" };
-  child.stdout.setEncoding("utf8").on("data", (data) => (result.stdout += data));
-  for (const stream of [child.stdout, child.stderr])
-    stream.setEncoding("utf8").on("data", (data) => (result.text += data));
-  const ended = new Promise<Result>((resolve, reject) => {
-    child.on("error", reject).on("close", (code) => resolve({ ...result, code }));
-  });
-  return { child, ended };
-}
-
-/** Fails with the command's output, which says more than its exit code. */
-export function succeeded(result: Result): Result {
-  if (result.code !== 0) throw new Error(`The command failed:\n${result.text}`);
-  return result;
-}
-
-export async function until(condition: () => unknown, seconds = 240): Promise<void> {
-  for (const deadline = Date.now() + seconds * 1000; !(await condition()); await sleep(25)) {
-    if (Date.now() > deadline) throw new Error(`Gave up waiting for ${condition}`);
-  }
-}
 
 /** A user's project in a temporary folder, with this package installed. */
 export function projectFolder(): string {
@@ -84,17 +50,31 @@ export async function quickStart(): Promise<NodeJS.ProcessEnv> {
 /** Spares the engine and the hosts work that no test is about. TEST_PLAIN=1 leaves it as users have it. */
 async function speedUp(sandbox: Sandbox): Promise<void> {
   Object.assign(sandbox.env, await quickStart(), await vaultSettings(), { GOGC: "400" });
+  // A Python program would compile the Pulumi SDK at every run.
+  delete sandbox.env.PYTHONDONTWRITEBYTECODE;
   await compileJax();
   // Hosts and pods get these from the process that runs the sandbox.
   if (!process.env.PIP_NO_INDEX) Object.assign(process.env, await localUv());
 }
 
-/** A JavaScript program and a sandbox of its own, driven through the real CLI. */
-export class Project {
+/**
+ * A JavaScript program and a sandbox of its own. Its `up`, `preview` and the rest run below the engine, and those of
+ * `engine` through the real CLI. Both keep one state, so a test may go from one to the other.
+ */
+export class Project extends Deploys {
+  readonly engine = new Engine(this);
+
   private constructor(
     readonly dir: string,
     public sandbox: Sandbox,
-  ) {}
+  ) {
+    super();
+  }
+
+  /** With TEST_ENGINE=always nothing runs below the engine, which shows whether a test passes on both. */
+  begin(...args: string[]) {
+    return process.env.TEST_ENGINE === "always" ? this.engine.begin(...args) : drive(this, args);
+  }
 
   /** With TEST_RELEASE set to a commit, programs run on that release, which shows that a test catches its fault. */
   static async open(program = "", release = process.env.TEST_RELEASE): Promise<Project> {
@@ -168,52 +148,12 @@ export class Project {
     return this.start(process.execPath, "node_modules/pulumi-tpu/dist/cli/main.js", ...args).ended;
   }
 
-  async up(...args: string[]): Promise<Result> {
-    return succeeded(await this.pulumi("up", "--yes", "--skip-preview", ...args));
-  }
-
-  /** Expects `up` to fail, and gives what it printed. */
-  async upFails(...args: string[]): Promise<string> {
-    const { code, text } = await this.pulumi("up", "--yes", "--skip-preview", ...args);
-    if (code === 0) throw new Error(`The deploy should have failed:\n${text}`);
-    return text;
-  }
-
-  async preview(...args: string[]): Promise<Result> {
-    return succeeded(await this.pulumi("preview", ...args));
-  }
-
-  /** Expects the preview to fail, and gives what it printed. */
-  async previewFails(...args: string[]): Promise<string> {
-    const { code, text } = await this.pulumi("preview", ...args);
-    if (code === 0) throw new Error(`The preview should have failed:\n${text}`);
-    return text;
-  }
-
-  async refresh(...args: string[]): Promise<Result> {
-    return succeeded(await this.pulumi("refresh", "--yes", "--skip-preview", ...args));
-  }
-
-  async destroy(...args: string[]): Promise<Result> {
-    return succeeded(await this.pulumi("destroy", "--yes", "--skip-preview", ...args));
-  }
-
-  /** What a preview would do: the operation by resource name, leaving out those that stay the same. */
-  async plan(): Promise<{ steps: Record<string, string>; text: string }> {
-    const { stdout } = await this.preview("--json");
-    const steps = JSON.parse(stdout).steps.filter((step: any) => !/^(same|.+-replace.+)$/.test(step.op));
-    return {
-      steps: Object.fromEntries(steps.map((step: any) => [step.urn.split("::").at(-1), step.op])),
-      text: stdout,
-    };
-  }
-
   /** The URN of the one resource with this name. */
   urn(name: string, stack?: string): string {
     return this.resources(stack).findLast(({ urn }) => urn.endsWith(`::${name}`)).urn;
   }
 
-  /** The state file, as it is stored. */
+  /** The state file, as it is stored. Only the engine encrypts its secrets. */
   stateText(stack = "sandbox"): string {
     const stacks = join(this.cloud.dir, "backend/.pulumi/stacks");
     return readFileSync(join(stacks, readdirSync(stacks)[0], `${stack}.json`), "utf8");

@@ -6,8 +6,14 @@ import { run } from "../../dist/sandbox/tools/programs";
 
 export const REPO = join(__dirname, "../..");
 
-/** The commit of every release, oldest first. What each one deployed must open unharmed with today's code. */
-export const RELEASES = ["d29073a"];
+/** The commit of every release, by its version. What each one deployed must open unharmed with today's code. */
+const COMMITS = { "0.1.0": "d29073a", "0.2.0": "c6a0ce1" };
+export const RELEASES = Object.values(COMMITS);
+
+/** A release and all later ones, for a feature that came with it. */
+export function releasesFrom(version: keyof typeof COMMITS): string[] {
+  return RELEASES.slice(RELEASES.indexOf(COMMITS[version]));
+}
 
 /** A release, built from git. It borrows this checkout's dependencies, so that a program loads one Pulumi SDK. */
 export async function buildRelease(commit: string): Promise<string> {

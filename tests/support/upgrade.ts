@@ -1,17 +1,25 @@
 import type { Project } from "./project";
 import { install } from "./releases";
 
-/** Switches a deployed project to today's code and deploys again. Gives the resources that this replaced or deleted. */
-export async function upgrade(project: Project): Promise<string[]> {
+/** A new version of a plugin has a new default provider, which is nothing of the user's. */
+const isDefaultProvider = (name: string) => /^default(_\d+)*$/.test(name);
+
+/**
+ * Switches a deployed project to today's code and deploys again. Gives the resources that this replaced or deleted, or
+ * that the preview said it would. `prepare` is what the user does in between.
+ */
+export async function upgrade(project: Project, prepare?: () => Promise<void>): Promise<string[]> {
   await install(project.dir);
-  const { steps } = await project.plan();
+  await prepare?.();
+  const { steps } = await project.engine.plan();
   const before = project.resources();
-  await project.up();
-  await project.preview("--expect-no-changes");
+  await project.engine.up("--skip-preview");
+  await project.engine.preview("--expect-no-changes");
   const after = new Map(project.resources().map((resource) => [resource.urn, resource]));
   const remade = before.filter(
     ({ urn, id, created }) => after.get(urn)?.id !== id || after.get(urn)?.created !== created,
   );
   const planned = Object.keys(steps).filter((name) => /replace|delete/.test(steps[name]));
-  return [...new Set([...planned, ...remade.map(({ urn }) => urn.split("::").at(-1))])].sort();
+  const names = new Set([...planned, ...remade.map(({ urn }) => urn.split("::").at(-1))]);
+  return [...names].filter((name) => !isDefaultProvider(name)).sort();
 }

@@ -1,5 +1,5 @@
 // What a release deployed opens with today's code: nothing is replaced, restarted or run again.
-import { chmodSync } from "node:fs";
+import { chmodSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { foreignNode, nodeIds, nodeNamed, vm } from "../support/google";
 import { copiesOf, homeFile, IDLE } from "../support/jobs";
@@ -43,7 +43,7 @@ describe.each(RELEASES)("from release %s", (release) => {
   test("slices, a runtime, soft slices, files, mounts, a command and services", async () => {
     project.program(PROGRAM).file("src/job.sh", "#!/bin/sh\necho started >> ~/starts\nexec sleep 9999\n");
     chmodSync(join(project.dir, "src/job.sh"), 0o775);
-    await project.up();
+    await project.engine.up("--skip-preview");
     const [train, queued] = ["train", "queued"].map((name) => nodeNamed(project, `${name}-sandbox`));
     const observed = () => ({
       nodes: project.nodes.map(({ id, tags, dataDisks, metadata }) => ({ id, tags, dataDisks, metadata })),
@@ -63,7 +63,7 @@ describe.each(RELEASES)("from release %s", (release) => {
     expect(observed()).toEqual(before);
     const active = await project.cli("run", "--slice", "train", "--", "systemctl", "is-active", "pulumi-tpu-job");
     expect(succeeded(active).stdout.match(/\] active/g)).toHaveLength(2);
-    // A release's services publish nothing, so these are read over SSH.
+    // The first release's services publish nothing, so those are read over SSH.
     const { slices } = JSON.parse(succeeded(await project.cli("status", "--json")).stdout);
     expect(slices.flatMap(({ services }: any) => services.map(({ state }: any) => state))).toEqual([
       "running",
@@ -76,16 +76,21 @@ describe.each(RELEASES)("from release %s", (release) => {
   test("a destroy with no deploy before it spares a retained node, and one that another has made since", async () => {
     const retain =
       "({ type, props, opts }) => (/V2Vm$/.test(type) ? { props, opts: { ...opts, retainOnDelete: true } } : undefined)";
-    await project.program(`${vm("kept", "", `transforms: [${retain}]`)}; ${vm("lost")}; ${vm("plain")}`).up();
+    await project
+      .program(`${vm("kept", "", `transforms: [${retain}]`)}; ${vm("lost")}; ${vm("plain")}`)
+      .engine.up("--skip-preview");
     await project.faults("vanish=lost-sandbox");
     await foreignNode(project, "lost-sandbox");
     const { "plain-sandbox": _deleted, ...spared } = nodeIds(project);
     await install(project.dir);
-    expect((await project.pulumi("destroy", "--yes", "--skip-preview")).text).toContain(
-      "is no longer the one that this stack made",
-    );
-    succeeded(await project.pulumi("state", "delete", "--yes", "--target-dependents", project.urn("lost-0")));
-    await project.destroy();
+    // The first release left a node to Google's provider, which would delete it by name.
+    if (release === RELEASES[0]) {
+      expect((await project.pulumi("destroy", "--yes", "--skip-preview")).text).toContain(
+        "is no longer the one that this stack made",
+      );
+      succeeded(await project.pulumi("state", "delete", "--yes", "--target-dependents", project.urn("lost-0")));
+    }
+    await project.engine.destroy();
     expect(nodeIds(project)).toEqual(spared);
   });
 
@@ -95,12 +100,12 @@ describe.each(RELEASES)("from release %s", (release) => {
       new tpu.SliceService("job", { access, command: ${IDLE} });
       ${vm("queued", `queue: true, ${more}`)};
       ${vm("dead", `capacity: "spot", ${more}`)};`;
-    await project.program(program("")).up();
+    await project.program(program("")).engine.up("--skip-preview");
     await project.faults("preempt=dead-sandbox");
     const [{ "dead-sandbox": dead, ...living }, jobs] = [nodeIds(project), copiesOf(project).map(({ pid }) => pid)];
     await install(project.dir);
     project.program(program('fallbacks: [{ zone: "us-west4-b" }], autoRelease: { idleSeconds: 3600 }'));
-    await project.up();
+    await project.engine.up("--skip-preview");
     const after = nodeIds(project);
     expect(after).toEqual({ ...living, "dead-sandbox": expect.not.stringMatching(dead) });
     await project.up();
@@ -115,14 +120,30 @@ describe.each(RELEASES)("from release %s", (release) => {
     expect(project.cloud.inventory()).toEqual([]);
   });
 
+  test("a parked slice stays parked, and comes back with its disk and its job", async () => {
+    const program = (slices: number) => `
+      const { access } = ${vm("train", `slices: ${slices}`)};
+      const data = new tpu.SliceMount("data", { access, disk: { sizeGb: 10 } });
+      new tpu.SliceService("job", { access: data.access, command: ${IDLE} });`;
+    const notes = () => join(project.hostRoot(), "mnt/data/notes");
+    await project.program(program(1)).engine.up("--skip-preview");
+    writeFileSync(notes(), "kept");
+    await project.program(program(0)).engine.up("--skip-preview");
+
+    expect(await upgrade(project)).toEqual([]);
+    expect([project.nodes, project.cloud.bill.length]).toEqual([[], 1]);
+    await project.program(program(1)).up();
+    expect([readFileSync(notes(), "utf8"), copiesOf(project).length]).toEqual(["kept", 1]);
+  });
+
   test("a stack file", async () => {
     project.file("index.js", 'module.exports = require("pulumi-tpu/stacks");').file("Pulumi.sandbox.yaml", STACK_FILE);
-    await project.up();
+    await project.engine.up("--skip-preview");
     const { id } = project.nodes[0];
     expect(await upgrade(project)).toEqual([]);
     expect(project.nodes).toMatchObject([{ id }]);
     expect(succeeded(await project.cli("run", "--", "echo", "here")).stdout).toContain("here");
-    await project.destroy();
+    await project.engine.destroy();
     expect(project.cloud.inventory()).toEqual([]);
   });
 });

@@ -1,4 +1,4 @@
-// `gcp.container.Cluster`, by terraform-provider-google's services/container. tests/witness holds it to that provider.
+// `gcp.container.Cluster`, by terraform-provider-google's services/container. tests/google-provider holds it to that provider.
 import type { Json } from "../../cloud/http";
 import { API, change, clusterPath } from "./container";
 import { differences } from "./diff";

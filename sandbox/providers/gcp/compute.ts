@@ -1,4 +1,4 @@
-// Compute Engine's types, by terraform-provider-google's services/compute. tests/witness holds them to that provider.
+// Compute Engine's types, by terraform-provider-google's services/compute. tests/google-provider holds them to that provider.
 import type { Json } from "../../cloud/http";
 import { covers } from "../../cloud/ranges";
 import { UNKNOWN } from "../serve";

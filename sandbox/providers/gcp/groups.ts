@@ -1,4 +1,4 @@
-// Templates and managed groups, by terraform-provider-google's services/compute. tests/witness holds them to it.
+// Templates and managed groups, by terraform-provider-google's services/compute. tests/google-provider holds them to it.
 import type { Json } from "../../cloud/http";
 import { computeResource } from "./compute";
 

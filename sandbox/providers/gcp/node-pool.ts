@@ -1,4 +1,4 @@
-// `gcp.container.NodePool`, by terraform-provider-google's services/container. tests/witness holds it to that provider.
+// `gcp.container.NodePool`, by terraform-provider-google's services/container. tests/google-provider holds it to that provider.
 import type { Json } from "../../cloud/http";
 import { InitError } from "../serve";
 import { API, change, clusterPath } from "./container";

@@ -1,0 +1,158 @@
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { nodeIds, nodeNamed, requestsOf, vm } from "../support/google";
+import { copiesOf, homePath, IDLE } from "../support/jobs";
+import { CLI, Project, succeeded, until } from "../support/project";
+
+let project: Project;
+const running: ReturnType<Project["start"]>[] = [];
+afterEach(async () => {
+  for (const { child, ended } of running.splice(0)) await (child.kill(), ended);
+  await project.close();
+});
+
+/** A watch in the background. `next` waits for an event after the last one that it gave. */
+function watch(...args: string[]) {
+  const started = project.start(process.execPath, CLI, "watch", "--json", "--interval", "0.5", ...args);
+  running.push(started);
+  let [printed, at] = ["", 0];
+  started.child.stdout!.on("data", (data) => (printed += data));
+  const events = () => (printed.match(/.*\n/g) ?? []).map((line) => JSON.parse(line));
+  const next = async (event: string, state?: string) => {
+    const index = () => events().findIndex((one, place) => place >= at && one.event === event && one.state === state);
+    await until(() => index() >= 0 || started.child.exitCode !== null).catch(() => undefined);
+    if (index() < 0) throw new Error(`There was no "${event}" in:\n${printed}`);
+    return events()[(at = index() + 1) - 1];
+  };
+  return { ...started, next, events };
+}
+
+const once = (...args: string[]) => project.cli("watch", "--once", ...args);
+const spot = (name: string, args = "") => vm(name, `nodeName: "${name}", capacity: "spot", ${args}`);
+/** A service that exits with the status in the file ~/end, once that is there. */
+const ending = (name: string, access: string) => `new tpu.SliceService("${name}", {
+  access: ${access}, command: "until [ -s end ]; do sleep 0.2; done; exit $(cat end)", readiness: { seconds: 1 }, maxRestarts: 0 });`;
+const end = (name: string, status: number) =>
+  writeFileSync(homePath(project, "end", 0, nodeNamed(project, name)), `${status}`);
+
+test("left alone, it outlasts an outage, a lock, a stock-out and a failed set-up, and ends when the job is done", async () => {
+  project = await Project.open(ending("job", `${spot("train")}.access`));
+  await project.up();
+  const first = nodeIds(project);
+  const { next, ended, events } = watch();
+  await next("job", "running");
+
+  await project.faults("api-outage");
+  await next("outage");
+  await project.faults();
+  await next("outage-over");
+  expect(nodeIds(project)).toEqual(first);
+
+  const locks = join(project.cloud.dir, "backend/.pulumi/locks/organization/test/sandbox");
+  mkdirSync(locks, { recursive: true });
+  writeFileSync(join(locks, "other.json"), JSON.stringify({ pid: 1, timestamp: new Date() }));
+  await project.faults("preempt", "stock-out");
+  await next("slice", "preempted");
+  await next("locked");
+  rmSync(join(locks, "other.json"));
+  expect((await next("failed")).text).toContain("There is no more capacity");
+
+  await project.faults("no-sudo");
+  await next("slice", "ready");
+  const second = nodeIds(project);
+  await project.faults();
+  await next("recovered");
+  await next("job", "running");
+  expect(nodeIds(project)).toEqual(second);
+  expect(second).not.toEqual(first);
+
+  end("train", 0);
+  expect((await ended).code).toBe(0);
+  expect(events().at(-1)).toMatchObject({ event: "done", text: expect.stringMatching(/"train" still bills.*destroy/) });
+  await project.preview("--expect-no-changes");
+});
+
+test("it deploys no edit, also behind a secret, and keeps to the policy packs", async () => {
+  const program = (token: string) => `
+    const { access } = ${spot("train")};
+    new tpu.SliceFiles("code", { access, source: "./src" });
+    new tpu.SliceMount("data", { access, disk: { sizeGb: 100 }, path: "~/data" });
+    new tpu.SliceCommand("prepare", { access, script: "true", env: { TOKEN: pulumi.secret("${token}") } });
+    new tpu.SliceService("job", { access, command: ${IDLE}, readiness: { seconds: 1 } });`;
+  const policy = ["--policy-pack", "node_modules/pulumi-tpu/policy", "--policy-pack-config", "policy.json"];
+  project = await Project.open(program("deployed-canary"));
+  await project
+    .file("src/train.py", "1")
+    .file("policy.json", "{}")
+    .engine.up("--skip-preview", ...policy);
+  await project.faults("preempt");
+  const state = project.stateText();
+
+  expect(await once()).toMatchObject({ code: 2, text: expect.stringContaining("last deployed with --policy-pack") });
+  project.program(program("edited-canary")).file("src/train.py", "2");
+  const refused = await once(...policy);
+  expect(refused.code).toBe(1);
+  for (const edit of ['change contents of "code-copy"', 'env.TOKEN of "prepare-command"'])
+    expect(refused.text).toContain(edit);
+  expect(refused.text).not.toContain("canary");
+
+  project.program(program("deployed-canary")).file("src/train.py", "1");
+  project.file(
+    "policy.json",
+    JSON.stringify({ "allowed-regions": { enforcementLevel: "mandatory", regions: ["us-east5"] } }),
+  );
+  expect(await once(...policy)).toMatchObject({ code: 1, text: expect.stringContaining("failed: allowed-regions") });
+  expect(project.stateText()).toBe(state);
+
+  project.file("policy.json", "{}");
+  expect(succeeded(await once(...policy)).text).toContain('Brought back "train"');
+  expect(copiesOf(project)).toHaveLength(1);
+});
+
+test("a slice whose work was done stays dead, while another comes back, until its job fails for good", async () => {
+  project = await Project.open(["a", "b"].map((name) => ending(`job-${name}`, `${spot(name)}.access`)).join("\n"));
+  await project.up();
+  end("a", 0);
+  const first = watch("--budget", "0.001");
+  expect((await first.next("budget")).text).toContain('"a" still bills, "b" still bills');
+  expect((await first.ended).code).toBe(1);
+  await until(async () => (await once()).text.includes('"job-a" is done'));
+
+  await project.faults("preempt");
+  expect(succeeded(await once()).text).toContain('Brought back "b" in');
+  expect(["a", "b"].map((name) => nodeNamed(project, name).state)).toEqual(["PREEMPTED", "READY"]);
+
+  const { ended, next } = watch();
+  end("b", 3);
+  expect((await next("job-failed")).text).toContain("logs job-b");
+  expect((await ended).code).toBe(1);
+});
+
+test("a stop ends a wait in the queue in good order, and the next watch sets the slice up", async () => {
+  project = await Project.open(`${spot("train", "queue: true")};`);
+  await project.up();
+  await project.faults("preempt", "stock-out");
+  expect(await once("--deadline", "2020-01-01")).toMatchObject({ code: 1, text: expect.stringContaining("deadline") });
+  const { child, ended, events } = watch();
+  await until(() => requestsOf(project)[0]?.state.state === "WAITING_FOR_RESOURCES");
+  const pending = () => JSON.parse(project.stateText()).checkpoint.latest.pending_operations ?? [];
+  await until(() => pending().some(({ resource }: any) => resource.urn.endsWith("::train-0-ready")));
+  child.kill();
+  expect((await ended).code).toBe(0);
+  expect(events().at(-1)).toMatchObject({ event: "interrupted", text: expect.stringContaining("can come to bill") });
+
+  await project.faults();
+  expect(succeeded(await once()).text).toContain("Brought back");
+  await project.preview("--expect-no-changes");
+});
+
+test("a node whose create outlasted the attempt is taken in by the next", async () => {
+  project = await Project.open(`${spot("train", "bootTimeoutSeconds: 15")};`);
+  await project.up();
+  await project.faults("preempt", "slow-boot=20");
+  expect((await once()).code).toBe(1);
+  await until(() => project.nodes[0]?.state === "READY");
+  const made = nodeIds(project);
+  expect(succeeded(await once()).text).toContain("Brought back");
+  expect(nodeIds(project)).toEqual(made);
+});
