@@ -165,6 +165,7 @@ async function checkSearch(
 
   for (const found of seen) {
     announce([found.place], !kept.includes(found));
+    if (!kept.includes(found)) thisRun.givenUp.add(slicePath(found.place));
     if (found.status.identity && isClaimedBy(found.status.settings, wanted)) thisRun.owned.add(slicePath(found.place));
   }
   thisRun.searches.set(wanted.label, best && best.status.phase !== "queued" ? winnerOf(best) : undefined);

@@ -11,6 +11,8 @@ export const thisRun = {
   dead: new Set<string>(),
   /** Paths at which a claim with `fallbacks` has found a slice or a request of its own, dead or alive. */
   owned: new Set<string>(),
+  /** Paths at which a claim with `fallbacks` keeps nothing. A search also announces its last winner's, whatever is there now. */
+  givenUp: new Set<string>(),
   /** By their labels, the claims with `fallbacks`, each with the slice that it keeps if that has been granted. */
   searches: new Map<string, Winner | undefined>(),
   /** Paths that the program asks for, and who asks. */

@@ -76,7 +76,7 @@ export class Searching {
     for (const { place, status } of ours) {
       const isGivenUp = status.death || leaseOf(status.settings, lease) !== lease;
       const candidate =
-        !isGivenUp && !thisRun.announced.get(slicePath(place)) && candidateOf(name, candidates, { place, status });
+        !isGivenUp && !thisRun.givenUp.has(slicePath(place)) && candidateOf(name, candidates, { place, status });
       if (candidate) this.begin(candidate, place).status = status;
       else stale.push(place);
     }

@@ -103,6 +103,19 @@ test("with queue it waits everywhere, leaves one request when it gives up, and k
   expect(project.cloud.inventory()).toEqual([]);
 });
 
+test("the request for a slice that has died keeps its place in the queue from one deploy to the next", async () => {
+  const waiting = (seconds: number) => program(`${inZones(A, B)}, queue: { waitSeconds: ${seconds} }`);
+  project = await Project.open(waiting(600));
+  await project.faults(...out(B));
+  await project.up();
+  await project.faults("preempt", "stock-out");
+  await project.program(waiting(1)).upFails();
+  const [{ name, createTime }] = requestsOf(project);
+  expect(name).toContain(A);
+  await project.upFails();
+  expect(requestsOf(project)).toMatchObject([{ name, createTime }]);
+});
+
 test.each([
   ["a node", ""],
   ["a queued node", "queue: true"],
