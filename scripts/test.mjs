@@ -63,6 +63,13 @@ async function runSuites(projects, checkout) {
   await jest(onClusters, "ray", WORKERS / 2, checkout);
 }
 
+async function runOnNewest(projects) {
+  if (projects.length === 0) return;
+  const root = join(scratch, "newest");
+  const PATH = await (await import("./newest-sdk.mjs")).copyOnNewestSdk(root);
+  await runSuites(projects, { root, PATH, label: "newest:" });
+}
+
 build();
 await (await import("../dist/sandbox/tools/index.js")).prepareTools();
 
@@ -75,14 +82,10 @@ if (suites.includes("agent")) {
     readPytest,
   );
 }
-await runSuites(suites.filter((suite) => suite !== "agent" && !suite.startsWith("newest:")));
-
-const onNewest = suites.flatMap((suite) => /^newest:(.*)/.exec(suite)?.[1] ?? []);
-if (onNewest.length > 0) {
-  const root = join(scratch, "newest");
-  const PATH = await (await import("./newest-sdk.mjs")).copyOnNewestSdk(root);
-  await runSuites(onNewest, { root, PATH, label: "newest:" });
-}
+await Promise.all([
+  runSuites(suites.filter((suite) => suite !== "agent" && !suite.startsWith("newest:"))),
+  runOnNewest(suites.flatMap((suite) => /^newest:(.*)/.exec(suite)?.[1] ?? [])),
+]);
 
 printCosts(files);
 rmSync(scratch, { recursive: true });

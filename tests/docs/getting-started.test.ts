@@ -20,7 +20,10 @@ describe.each([
   /** Runs a line of the page. Nobody is there to say yes, and `npx` is not to ask a registry. */
   function follow(line: string) {
     expect(PAGE).toMatch(new RegExp(`^${line}( +#.*)?$`, "m"));
-    const unattended = line.replace(/^pulumi (up|destroy)/, "$& --yes --skip-preview").replace("npx", "npx --no");
+    const unattended = line
+      .replace(/^pulumi up/, "$& --yes")
+      .replace(/^pulumi destroy/, "$& --yes --skip-preview")
+      .replace("npx", "npx --no");
     return project.start("sh", "-c", unattended).ended;
   }
   const edit = (name: string, from: string, to: string) =>
@@ -29,7 +32,7 @@ describe.each([
   test("`init` writes a project that trains as it is, and the deploy ends in a few lines", async () => {
     succeeded(await follow(`npx pulumi-tpu init ${form}`));
     const { text } = succeeded(await follow("pulumi up"));
-    const ending = text.slice(text.indexOf("Diagnostics:"));
+    const ending = text.slice(text.lastIndexOf("Diagnostics:"));
     expect(ending).toMatch(/about \$1\.92 an hour\s+Proven: 4 x TPU v5 lite, with jax/);
     expect(ending).toContain("Log in: npx pulumi-tpu ssh-config --stack sandbox && ssh train-0");
     expect(ending).toContain('The job "train" is running.');
@@ -49,7 +52,7 @@ describe.each([
       expect((await project.engine.preview()).text).toContain(
         'The job "train" will restart, for a change to its restartOn.',
       );
-      const text = await project.engine.upFails();
+      const text = await project.engine.upFails("--skip-preview");
       expect(text.slice(text.indexOf("Diagnostics:"))).toMatch(
         /error: The service "train" failed on 1 of 1 host\.\s+worker 0 \(.*\): service-crash: [^]*NameError/,
       );
@@ -75,7 +78,7 @@ describe.each([
       const { text } = await edit(file, "slices: 1", "slices: 0").engine.preview();
       expect(text).toContain("The hosts' files will be lost");
       expect(text).toContain('The job "train" will stop');
-      await project.engine.up();
+      await project.engine.up("--skip-preview");
       const [status, run, logs] = await Promise.all([
         project.cli("status"),
         project.cli("run", "true"),

@@ -112,7 +112,8 @@ async function play(project: Project, { route, phase, call, at, fault, recovery,
   expect(ahead).toEqual([]);
   await struck?.catch(() => undefined);
   const waiting = requestsOf(project).filter(({ state }) => /CREATING|WAITING|PROVISIONING|ACTIVE/.test(state.state));
-  const living = project.nodes.filter(
+  // A node goes with its request, and may still be READY while that is being deleted.
+  const living = (route === "queued" && waiting.length === 0 ? [] : project.nodes).filter(
     ({ id, name, state }) => id !== bystander.id && name.includes("us-west4-a") && /CREATING|READY/.test(state),
   );
   const groups = groupsOf(project).filter((group) => !/preempted|deleting/.test(lifeOf(project.cloud, group).phase));

@@ -8,7 +8,7 @@ import { ApiError } from "../../dist/sandbox/cloud/http";
 import { groupsOf } from "../support/compute";
 import { printed, provider, settingsOf } from "../support/direct";
 import { requestsOf } from "../support/google";
-import { Project } from "../support/project";
+import { Project, until } from "../support/project";
 import { seedFrom } from "../support/seed";
 
 const SEED = seedFrom("FAULTS_SEED");
@@ -45,12 +45,15 @@ type Fault = Case["faultInDestroy"];
 
 let project: Project;
 /** By the token that a run signs in with. */
-const runs = new Map<string, { fault: Fault; calls: number; pending?: Promise<unknown> }>();
+const runs = new Map<string, { fault: Fault; calls: number; pending?: Promise<unknown>; isDeleting?: boolean }>();
 let struck = 0;
 
 beforeAll(async () => {
   project = await Project.open();
   printed();
+  // A search logs in to no host, and starting thousands of them would take most of this file's time.
+  Object.assign(project.fleet, { boot: async () => undefined, halt: async () => undefined, hostKey: () => undefined });
+  project.cloud.save = () => undefined;
   const { api } = project.cloud;
   api.around = (request, answer) => {
     const token = request.headers.authorization!.slice("Bearer ".length);
@@ -62,6 +65,7 @@ beforeAll(async () => {
     // A run that has been killed makes no further call, so its token goes.
     if (kind.startsWith("killed")) api.tokens.delete(token);
     const fail = (code: number) => () => Promise.reject(new ApiError(code, "The call was cut short."));
+    run.isDeleting = kind === "killed while delayed" && request.method === "DELETE";
     const late = () =>
       void (run.pending = sleep(400)
         .then(answer)
@@ -82,6 +86,8 @@ class Stack {
   readonly state: Record<string, { inputs: any; outs: any } | undefined> = {};
   /** Calls of killed runs that are still on their way. */
   readonly late: Promise<unknown>[] = [];
+  /** Whether the last run left a delete on its way, which can take whatever the next one wins. */
+  hasLateDelete = false;
   /** Whether the last deploy succeeded. */
   isSettled = false;
   private readonly project: string;
@@ -109,6 +115,12 @@ class Stack {
       .filter(this.owns);
   }
 
+  get hasEmptyRequest(): boolean {
+    const hasNode = (name: string) =>
+      project.nodes.some((node) => node.queuedResource === name && node.state === "READY");
+    return requestsOf(project).some(({ name, state }) => this.owns(name) && state.state === "ACTIVE" && !hasNode(name));
+  }
+
   /** The saved winner, if it lives. */
   get winner(): string | undefined {
     const { api, zone, name } = this.state.Search?.outs.winner ?? {};
@@ -120,11 +132,11 @@ class Stack {
   /** Gives the error, if the run has failed or was killed. */
   async run(action: "up" | "destroy", fault?: Fault): Promise<unknown> {
     const accessToken = `token-${runs.size}`;
-    const run = { fault, calls: 0, pending: undefined };
+    const run = { fault, calls: 0, pending: undefined, isDeleting: false };
     runs.set(accessToken, run);
     project.cloud.api.tokens.add(accessToken);
     // Each run of the engine has a process of its own.
-    for (const memory of [thisRun.announced, thisRun.wanted, thisRun.dead, thisRun.owned])
+    for (const memory of [thisRun.announced, thisRun.wanted, thisRun.dead, thisRun.owned, thisRun.givenUp])
       for (const path of memory.keys()) if (this.owns(path)) memory.delete(path);
     thisRun.searches.delete(this.state.Claim?.outs.label);
 
@@ -160,6 +172,7 @@ class Stack {
     } finally {
       project.cloud.api.tokens.delete(accessToken);
       if (run.pending) this.late.push(run.pending);
+      this.hasLateDelete = run.isDeleting;
     }
   }
 
@@ -209,17 +222,19 @@ async function play({ candidates, queue, deploys, recovery, faultInDestroy }: Ca
   for (const { before, outOfStock, fault } of deploys) {
     const isPreempted = before === "preempt" && stack.winner;
     await setWorld(stack, outOfStock, isPreempted ? stack.state.Search!.outs.winner : undefined);
+    // A request outlives its node by a moment. In a whole deploy it is `Ready` that meets such a death.
+    if (isPreempted) await until(() => !stack.winner && !stack.hasEmptyRequest);
     if (before === "reorder") stack.candidates = stack.candidates.toReversed();
     const isEdited = before === "drop one" && stack.candidates.length > 2;
     if (isEdited) stack.candidates = stack.candidates.slice(1);
     const kept = !isPreempted && !isEdited && stack.isSettled && stack.winner;
-    const late = stack.late.length;
+    const [late, { hasLateDelete }] = [stack.late.length, stack];
 
     const error = await stack.run("up", fault);
     stack.isSettled = !error;
     if (kept) expect(stack.living).toContain(kept);
     if (!fault && late === 0) expect(stack.living.length).toBeLessThanOrEqual(1);
-    if (!error) expect(stack.winner).toBeDefined();
+    if (!error && !hasLateDelete) expect(stack.winner).toBeDefined();
   }
   // A call that lands after the next run has looked is found by the run after that.
   await Promise.all(stack.late);

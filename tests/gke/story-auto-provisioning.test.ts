@@ -41,7 +41,7 @@ describe("TPUs on GKE, by auto-provisioning and in the team's own image", () => 
     await project.engine.refresh();
     await project.engine.preview("--expect-no-changes");
 
-    const { text } = await project.program(program(2)).engine.up();
+    const { text } = await project.program(program(2)).engine.up("--skip-preview");
     expect(text).not.toMatch(/replac/);
     const [after] = await kube.list(RAY_CLUSTERS);
     expect(after).toMatchObject({

@@ -32,7 +32,7 @@ describe("TPUs on GKE, on node pools", () => {
   beforeAll(async () => {
     project = await Project.open(program());
     preview = (await project.engine.preview()).text;
-    await project.engine.up();
+    await project.engine.up("--skip-preview");
   });
   afterAll(() => project.close());
 

@@ -69,7 +69,7 @@ test.each(CASES)(
       saved = checkpoints().at(-1)!;
     };
 
-    await Promise.all([project.engine.up(), trainALittle()]);
+    await Promise.all([project.engine.up("--skip-preview"), trainALittle()]);
     let printed = "";
     watch = project.start(process.execPath, CLI, "watch", "--interval", "1");
     watch.child.stdout!.on("data", (data) => (printed += data));

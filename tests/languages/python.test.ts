@@ -23,12 +23,12 @@ test("a policy violation stops the first preview", async () => {
     JSON.stringify({ all: "advisory", "max-chips-per-slice": { enforcementLevel: "mandatory", maxChips: 1 } }),
   );
   const text = await project.engine.previewFails(...PACK);
-  expect(text).toMatch(/\[mandatory\] +max-chips-per-slice +\(gcp:tpu\/v2Vm:V2Vm: train-0\)/);
+  expect(text).toMatch(/\[mandatory\] +max-chips-per-slice +\(gcp:tpu(\/v2Vm)?:V2Vm: train-0\)/);
   expect(text).toMatch(/tpu:index:SliceService train +create/);
 });
 
 test("it deploys as it is: a proven slice with files and a service, which the command line finds", async () => {
-  const { text } = await project.engine.up();
+  const { text } = await project.engine.up("--skip-preview");
   expect(text).toMatch(/about \$1\.92 an hour\s+Proven: 4 x TPU v5 lite, with jax/);
   expect(text).toContain('The job "train" is running.');
   expect(await status()).toMatchObject(RUNNING);

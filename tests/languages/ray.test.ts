@@ -9,9 +9,7 @@ afterAll(() => project.close());
 test("from Python, the example's pool and its Ray cluster are both proven, and Ray's token is not in plain state", async () => {
   succeeded(await project.pulumi("up", "--yes"));
   const { pool, ray, node_selector } = project.outputs();
-  // Python exports an output's fields under its own names.
-  const { hosts: _hosts, global, ...rest } = proven(1);
-  for (const devices of [pool, ray]) expect(devices).toMatchObject({ ...rest, global_: global });
+  expect([pool, ray]).toMatchObject([proven(1), proven(1)]);
   expect(node_selector).toMatchObject({ "cloud.google.com/gke-tpu-topology": "2x2" });
   const { data } = await kubeOf(project).call("GET", "/api/v1/namespaces/default/secrets/ray-ray-token");
   expect(inPlainState(project, data.auth_token, atob(data.auth_token))).toEqual([]);

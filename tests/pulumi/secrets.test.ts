@@ -44,7 +44,8 @@ afterAll(() => (clearInterval(watch), index.close(), project.close()));
 
 test("a deploy works with them, and its events, diff and results show none", async () => {
   project.program(program());
-  seen.output += (await project.engine.preview("--diff")).text + (await project.engine.up("--json")).text;
+  seen.output +=
+    (await project.engine.preview("--diff")).text + (await project.engine.up("--skip-preview", "--json")).text;
   expect(serviceLog(project, "job")).toContain("canary-whole canary-job canary-python canary-script");
   expect(project.outputs().results).toMatchObject([{ output: "[secret] [secret] [secret] [secret]" }]);
   expect(seen.output.match(CANARY)).toBeNull();
@@ -56,13 +57,15 @@ test("the command line reads a stack that has a field named plaintext", async ()
 
 test("failures show none, and a secret that is a plain word or number spoils no message", async () => {
   const failing = 'new tpu.SliceCommand("fail", { access, env, script: pulumi.interpolate`${script}; exit 1` });';
-  const text = await project.program(program(failing)).engine.upFails();
+  const text = await project.program(program(failing)).engine.upFails("--skip-preview");
   expect(text).toMatch(
     /failed on 1 of 1 host\.\s+worker 0 \([\d.]+\): script: it exited with status 1\s+\| \[secret\]/,
   );
   index.close();
   expect(
-    (text + (await project.program(program("", '"in-house", "absent"')).engine.upFails())).match(CANARY),
+    (text + (await project.program(program("", '"in-house", "absent"')).engine.upFails("--skip-preview"))).match(
+      CANARY,
+    ),
   ).toBeNull();
 });
 

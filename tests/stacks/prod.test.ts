@@ -7,7 +7,7 @@ afterAll(() => project.close());
 
 test("prod deploys under every rule, with no TPU quota and no external address", async () => {
   await project.faults("quota=0", "quota=addresses:0");
-  const { text } = await project.engine.up(...underPolicy("prod"));
+  const { text } = await project.engine.up("--skip-preview", ...underPolicy("prod"));
   expect(text).toMatch(/✅ pulumi-tpu@/);
   expect(project.outputs("prod").devices).toMatchObject({ proven: true, local: 4, global: 16 });
   const tpus = Object.values(project.cloud.table("_gkeInstances")).filter(({ machineType }) =>

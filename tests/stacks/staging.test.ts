@@ -35,7 +35,7 @@ test("the pack and the program both count a pool inside auto-provisioning's limi
 test("staging deploys under its policy, on exactly the quota that its maximum needs", async () => {
   editStack(project, "staging", (text) => text);
   await project.faults("quota=0", "quota=preemptible_tpu_lite_podslice_v5:16");
-  const { text } = await project.engine.up(...underPolicy("staging"));
+  const { text } = await project.engine.up("--skip-preview", ...underPolicy("staging"));
   expect(text).toMatch(/✅ pulumi-tpu@/);
   expect(text).not.toContain("Quota is unknown");
   const proven = { proven: true, local: 4, global: 8 };

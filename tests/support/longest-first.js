@@ -3,10 +3,9 @@ const { default: Sequencer } = require("@jest/test-sequencer");
 
 /** The longest files, and then the suites that deploy. */
 const ORDER =
-  `jobs/training faults/ cli/watch diagnosis/host-faults slices/compute slices/fallbacks gke/jobs gke/existing
-  languages/ first-run/ package/ docs/ diagnosis/ upgrade/ gke/ jobs/ runtime/ slices/ stacks/ pulumi/ ssh/ cli/`.split(
-    /\s+/,
-  );
+  `jobs/training faults/ cli/watch diagnosis/host-faults slices/compute slices/fallbacks package/ docs/getting upgrade/vms
+  upgrade/gke gke/ray-changes gke/story gke/jobs gke/existing
+  languages/ first-run/ docs/ diagnosis/ upgrade/ gke/ jobs/ runtime/ slices/ stacks/ pulumi/ ssh/ cli/`.split(/\s+/);
 
 module.exports = class extends Sequencer {
   sort(tests) {

@@ -6,15 +6,19 @@ const isDefaultProvider = (name: string) => /^default(_\d+)*$/.test(name);
 
 /**
  * Switches a deployed project to today's code and deploys again. Gives the resources that this replaced or deleted, or
- * that the preview said it would. `prepare` is what the user does in between.
+ * that the preview said it would. `prepare` is what the user does in between. The last preview only shows that the stack
+ * has settled, so it runs below the engine unless the program `needsEngine`.
  */
-export async function upgrade(project: Project, prepare?: () => Promise<void>): Promise<string[]> {
+export async function upgrade(
+  project: Project,
+  { needsEngine = false, prepare = async () => {} } = {},
+): Promise<string[]> {
   await install(project.dir);
-  await prepare?.();
+  await prepare();
   const { steps } = await project.engine.plan();
   const before = project.resources();
   await project.engine.up("--skip-preview");
-  await project.engine.preview("--expect-no-changes");
+  await (needsEngine ? project.engine : project).preview("--expect-no-changes");
   const after = new Map(project.resources().map((resource) => [resource.urn, resource]));
   const remade = before.filter(
     ({ urn, id, created }) => after.get(urn)?.id !== id || after.get(urn)?.created !== created,

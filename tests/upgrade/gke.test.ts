@@ -41,7 +41,7 @@ describe.each(RELEASES)("a cluster from release %s", (release) => {
   afterAll(() => project.close());
 
   test("keeps its nodes, pods and queues, and no check or job runs again", async () => {
-    expect(await upgrade(project)).toEqual([]);
+    expect(await upgrade(project, { needsEngine: true })).toEqual([]);
     expect(await running()).toEqual(original);
     expect(await jobStates()).toEqual(hasJobs ? { short: "done 0", long: "running 0", waiting: "queued 0" } : {});
   });

@@ -37,7 +37,7 @@ describe.each(releasesFrom("0.2.0"))("a Python stack from release %s", (release)
     const [before, [plugin]] = [observed(), plugins()];
     expect(before).toMatchObject({ jobs: { length: 1 }, once: "ran\n" });
 
-    expect(await upgrade(project, generateSdk)).toEqual([]);
+    expect(await upgrade(project, { needsEngine: true, prepare: generateSdk })).toEqual([]);
     expect(observed()).toEqual(before);
     expect(plugins()).toMatchObject([{ urn: expect.not.stringContaining(plugin.urn) }]);
     expect(inPlainState(project, "hunter2")).toEqual([]);

@@ -140,7 +140,7 @@ describe.each(RELEASES)("from release %s", (release) => {
     project.file("index.js", 'module.exports = require("pulumi-tpu/stacks");').file("Pulumi.sandbox.yaml", STACK_FILE);
     await project.engine.up("--skip-preview");
     const { id } = project.nodes[0];
-    expect(await upgrade(project)).toEqual([]);
+    expect(await upgrade(project, { needsEngine: true })).toEqual([]);
     expect(project.nodes).toMatchObject([{ id }]);
     expect(succeeded(await project.cli("run", "--", "echo", "here")).stdout).toContain("here");
     await project.engine.destroy();

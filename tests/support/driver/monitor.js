@@ -67,6 +67,11 @@ class Monitor {
     Object.assign(this, { prefix, steps, callbacks, state: steps.state });
   }
 
+  /** A later SDK asks this first, and then asks for each feature if the answer is gRPC's UNIMPLEMENTED. */
+  getDeploymentInfo(_request, reply) {
+    reply({ code: 12 });
+  }
+
   supportsFeature(request, reply) {
     reply(null, new messages.SupportsFeatureResponse().setHassupport(FEATURES.includes(request.getId())));
   }
