@@ -6,9 +6,8 @@ import { ApiError, type ApiRequest } from "../../dist/sandbox/cloud/http";
 import { COMPUTE, groupsOf, partsOf } from "../support/compute";
 import { foreignNode, requestsOf, vms } from "../support/google";
 import { Project, until } from "../support/project";
-import { seedFrom } from "../support/seed";
+import { FAULTS_SEED as SEED } from "../support/seed";
 
-const SEED = seedFrom("FAULTS_SEED");
 /** How many cases, chosen by the seed, go through the engine. All others run below it. */
 const WITH_ENGINE = 2;
 

@@ -9,9 +9,8 @@ import { groupsOf } from "../support/compute";
 import { printed, provider, settingsOf } from "../support/direct";
 import { requestsOf } from "../support/google";
 import { Project, until } from "../support/project";
-import { seedFrom } from "../support/seed";
+import { FAULTS_SEED as SEED } from "../support/seed";
 
-const SEED = seedFrom("FAULTS_SEED");
 const CASES = 1000;
 const AT_ONCE = 8;
 const ZONES = ["a", "b", "c"];
@@ -213,7 +212,9 @@ function setWorld(stack: Stack, outOfStock: string[], dying?: { name: string; ca
     outOfStock.map((zone) => `stock-out=${stack.zone(zone)}`),
   );
   // Google preempts nothing that is on demand, and a group that is merely stopped is rightly kept.
-  const death = dying ? [`${dying.capacity === "on-demand" ? "vanish" : "preempt"}=${dying.name}`] : [];
+  // A fault goes by the name, which a loser that is still there shares, and that one may be on demand.
+  const isPreemptible = dying?.capacity !== "on-demand" && stack.living.length === 1;
+  const death = dying ? [`${isPreemptible ? "preempt" : "vanish"}=${dying.name}`] : [];
   return inTurn(() => project.faults(...[...stock.values()].flat(), ...death));
 }
 

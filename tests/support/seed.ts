@@ -6,3 +6,6 @@ export function seedFrom(variable: string): number {
   const commit = () => execFileSync("git", ["rev-parse", "HEAD"], { cwd: REPO, encoding: "utf8" });
   return Number(process.env[variable] ?? parseInt(commit().slice(0, 7), 16));
 }
+
+/** Every fault case runs each time, so this seed picks no sample. It is fixed, so that a failure points at a change. */
+export const FAULTS_SEED = Number(process.env.FAULTS_SEED ?? 29_022_968);
