@@ -75,10 +75,12 @@ test("with a chip missing it fails, says why and leaves nothing, all without the
   await project.faults("missing-chip");
   // The sandbox's `pulumi` forces its backend on every command, so this run gets the CLI itself.
   const PATH = [dirname(await pulumiCli()), project.sandbox.env.PATH].join(delimiter);
-  // The engine keeps a log of every command in its home, whatever the backend.
+  // The engine keeps its logs, and when each plugin was last used, in its home whatever the backend.
   const users = () =>
     ["backend", "pulumi"].map((name) =>
-      readdirSync(join(project.cloud.dir, name), { recursive: true }).filter((file) => !/^logs\b/.test(String(file))),
+      readdirSync(join(project.cloud.dir, name), { recursive: true }).filter(
+        (file) => !/^logs\b|\.lastused$/.test(String(file)),
+      ),
     );
   const before = users();
   const { result, secrets } = await watch(run("fault.json", [], { PATH, PULUMI_STACK: "prod" }));
