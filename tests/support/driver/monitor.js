@@ -1,14 +1,13 @@
 // What a program registers its resources with. It turns each request into an entry of the state, as source_eval.go does.
 const messages = require("@pulumi/pulumi/proto/resource_pb");
 const { InvokeResponse } = require("@pulumi/pulumi/proto/provider_pb");
+const { nameOf } = require("../../../dist/remote/stack");
 const { struct } = require("../../../dist/sandbox/engine/rpc");
 const { apart } = require("./program");
 const { reveal } = require("./values");
 
 const FEATURES = ["secrets", "deletedWith", "replaceWith", "aliasSpecs", "transforms", "resourceHooks", "errorHooks"];
 const STACK = "pulumi:pulumi:Stack";
-
-const nameOf = (urn) => urn.split("::").slice(3).join("::");
 
 /** The options that a transform sees, with those that a child takes from its parent. */
 function optionsOf(request, parent = {}) {

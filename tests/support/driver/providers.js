@@ -1,4 +1,5 @@
 // The package's own providers and the sandbox's stand-ins, called in this process and all in one way.
+const { nameOf } = require("../../../dist/remote/stack");
 const { commandProvider } = require("../../../dist/sandbox/providers/command/provider");
 const { gcpProvider } = require("../../../dist/sandbox/providers/gcp/provider");
 const { changedKeys, concealLike, reveal, secret } = require("./values");
@@ -63,7 +64,7 @@ class Providers {
   /** `entry` is what is wanted, and `old` what the state has. */
   async call(method, entry, old) {
     const { urn, type, ignoreChanges = [], customTimeouts } = entry;
-    const name = urn.split("::").slice(3).join("::");
+    const name = nameOf(urn);
     const [olds, oldInputs, news] = [old?.outputs, old?.inputs, entry.inputs].map((values) => reveal(values ?? {}));
     const timeoutSeconds = customTimeouts?.[method] ?? 0;
     const operation = { urn, type, name, id: old?.id, olds, oldInputs, news, ignoreChanges, timeoutSeconds };
