@@ -1,3 +1,5 @@
+import { renameSync } from "node:fs";
+import { join } from "node:path";
 import { Project } from "../support/project";
 import { seedNode, seedRequest } from "../support/quota";
 
@@ -35,6 +37,7 @@ test("they deploy on a quota that just fits, read once, at the team's price", as
   project.cloud.api.calls.length = 0;
   project.file("Pulumi.sandbox.yaml", "config:\n  tpu:prices: [{ generation: v5e, usdPerChipHour: 0.5 }]\n");
   const { text } = await project.engine.up("--skip-preview");
+  renameSync(join(project.dir, "Pulumi.sandbox.yaml"), join(project.dir, "Pulumi.prices.yaml"));
   expect(text).toContain("1 host x 4 chips, about $2.00 an hour");
   expect(text).not.toContain("Quota is unknown");
   expect(project.outputs().cost).toBe(2);
@@ -85,7 +88,7 @@ test("an unknown verdict warns, or fails if strict, and the call is the provider
 
 test("`pulumi-tpu quota` lists zones with headroom and price, those that fit first", async () => {
   await project.faults("quota=0", `quota=16@${ZONE}`, "quota=64@europe-west4-b");
-  const { code, stdout } = await project.cli("quota", "V5E-8", "--json", "--prices", "Pulumi.sandbox.yaml");
+  const { code, stdout } = await project.cli("quota", "V5E-8", "--json", "--prices", "Pulumi.prices.yaml");
   expect(code).toBe(0);
   expect(JSON.parse(stdout)).toMatchObject({
     need: 8,

@@ -1,7 +1,7 @@
 // The way below the engine. The driver runs a program on the real SDK and calls its providers as the engine would, all
 // in one process. docs/testing.md says what it leaves to the engine.
 import { fork, type ChildProcess } from "node:child_process";
-import { appendFileSync } from "node:fs";
+import { appendFileSync, existsSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import type { Result } from "../commands";
@@ -46,6 +46,8 @@ function runIn(child: ChildProcess, request: object, say: (line: string) => void
 export function drive({ dir, sandbox, cloud }: Project, args: string[]): Running {
   const { values: flags, positionals } = parseArgs({ args, options: FLAGS, allowPositionals: true });
   const [command, { stack, refresh, replace }, { env }] = [positionals[0], flags, sandbox];
+  if (existsSync(join(dir, `Pulumi.${stack}.yaml`)))
+    throw new Error("A stack file needs the engine. Use project.engine.");
   const stateFile = join(cloud.dir, "backend/.pulumi/stacks/test", `${stack}.json`);
   const action = command === "preview" ? "up" : command;
   const request = { action, cwd: dir, env, project: "test", stack, stateFile, refresh, replace };
