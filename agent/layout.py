@@ -2,17 +2,17 @@
 
 ~/.pulumi-tpu/
   envs/<hash of the lock>/              a virtual environment, never changed once complete
-  runtimes/<name>/releases/<hash>/      activate, release.json and, once proven, proof.json
+  runtimes/<name>/releases/<hash>/      activate, release.json, secrets.json and, once proven, proof.json
   runtimes/<name>/staged, current       links to releases
   login                                 a link to the `activate` that every shell reads
-  services/<name>/, mounts/<name>/      spec.json, and for a service its supervisor, state, history and logs
+  services/<name>/, mounts/<name>/      spec.json, and for a service its supervisor, port, state, history and logs
   files/<name>/                         placed.json lists what was copied to each folder, and owners.json by whom
   soft/<name>.env                       this host's place in its soft slice
-  auto-release/                         spec.json, and the daemon that gives the slice back
+  auto-release/                         spec.json, the daemon that gives the slice back, and the mark `deployed`
   agents/<hash>                         on worker 0, the agent of each release that has run a step
   locks/  tools/  mutexes/  containers/
 /var/lib/pulumi-tpu/owners/<unit>       the owner of a service or a mount, as units are shared by all users
-/var/lib/pulumi-tpu/deploys.lock        with autoRelease, what a deploy holds on worker 0
+/var/lib/pulumi-tpu/deploys.lock        with autoRelease, what a deploy, a `run` or a `cp` holds
 """
 
 from __future__ import annotations
@@ -21,9 +21,11 @@ import fcntl
 import json
 import os
 import re
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, Iterator
+
+RECORD_BYTES = 512
 
 
 def home() -> Path:
@@ -56,8 +58,28 @@ def write(path: Path, text: str, mode: int = 0o600) -> None:
     partial.replace(path)
 
 
+def write_record(path: Path, value: Any) -> None:
+    """Writes a little JSON over the file's own block, which still works once the disk is full."""
+    with suppress(OSError), open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        file.write(json.dumps(value).encode().ljust(RECORD_BYTES))
+
+
+def read_record(path: Path) -> Any:
+    """None if nothing has been written."""
+    with suppress(FileNotFoundError), open(path, "rb") as file:
+        fcntl.flock(file, fcntl.LOCK_SH)
+        return json.loads(file.read() or "null")
+    return None
+
+
+def partial_of(path: Path) -> Path:
+    """Where a file is made before it takes its place. Other hosts may share the folder, so a pid will not do."""
+    return path.with_name(f".pulumi-tpu-{os.urandom(8).hex()}")
+
+
 def link(path: Path, target: Path | str) -> None:
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    partial = partial_of(path)
     partial.symlink_to(target)
     partial.replace(path)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import json
 import re
 import sys
@@ -20,6 +21,9 @@ MASK = "[secret]"
 SECRET_PART = r"[\w.~%+-]{8,}"
 # A secret that is no plain word or number can be hidden in any text, without spoiling our own.
 TOKEN = r"\S{16,}|(?=.*\d)(?=.*[A-Za-z])\S{6,}"
+# The user and password of a URL.
+LOGIN = r"(?!git@)[^/\s$]+@"
+UNFINISHED_LOGIN = re.compile(r":(/(/[^/\s$]{0,4096})?)?\Z")
 
 _secrets: list[str] = []
 
@@ -29,6 +33,41 @@ def hide(secrets: Iterable[str]) -> None:
     lines = [line.strip() for secret in secrets for line in secret.splitlines() if line.strip()]
     parts = [part for line in lines for part in re.findall(SECRET_PART, line)]
     _secrets[:] = sorted({*_secrets, *lines, *parts}, key=len, reverse=True)
+
+
+def hidden() -> list[str]:
+    return list(_secrets)
+
+
+class Masker:
+    """Masks a stream. It holds back only the end of a piece that may turn out to be the start of a secret."""
+
+    def __init__(self) -> None:
+        # A piece may end in the middle of a character, and bytes that are no text must come through as they are.
+        self.decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
+        self.held = ""
+
+    def take(self, piece: bytes) -> bytes:
+        text = self.held + self.decoder.decode(piece)
+        end = settled_length(text)
+        self.held = text[end:]
+        return redact(text[:end]).encode(errors="surrogateescape")
+
+    def rest(self) -> bytes:
+        text, self.held = self.held + self.decoder.decode(b"", final=True), ""
+        return redact(text).encode(errors="surrogateescape")
+
+
+def settled_length(text: str) -> int:
+    """How much of a text is masked in the same way whatever follows it."""
+    line = max(text.rfind("\n"), text.rfind("\r")) + 1
+    starts = range(max(line, len(text) - max(map(len, _secrets), default=0) + 1), len(text))
+    begun = [at for at in starts if any(secret.startswith(text[at:]) for secret in _secrets)]
+    login = UNFINISHED_LOGIN.search(text, line)
+    end = min([*begun, login.start() if login else len(text)])
+    # The cut must not fall inside a secret or a login that is whole.
+    whole = re.compile("|".join([f"://{LOGIN}", *map(re.escape, _secrets)]))
+    return next((found.start() for found in whole.finditer(text, line) if found.start() < end < found.end()), end)
 
 
 def redact(text: str) -> str:
@@ -42,7 +81,7 @@ def without_tokens(text: str) -> str:
 
 
 def without(secrets: Iterable[str], text: str) -> str:
-    text = re.sub(r"(?<=://)(?!git@)[^/\s$]+@", f"{MASK}@", text)
+    text = re.sub(f"(?<=://){LOGIN}", f"{MASK}@", text)
     # In one pass, and with the mask itself first, so that masking twice changes nothing.
     return re.sub("|".join(map(re.escape, [MASK, *secrets])), MASK, text)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import selectors
+import signal
 import subprocess
 import time
 from typing import Iterator
@@ -14,6 +15,8 @@ from agent.failure import UNKNOWN, Finding
 # In a variable, a script stays out of process lists. With --norc, bash does not enter the login's runtime over ours.
 BASH = ["bash", "--norc", "-eo", "pipefail", "-c", 'eval "unset PULUMI_TPU_SCRIPT; $PULUMI_TPU_SCRIPT"', "script"]
 LINGER_SECONDS = 0.2
+# The status of a program that SIGTERM has ended.
+TERMINATED = 128 + signal.SIGTERM
 # A program in a runtime has started well once it has held the chips for a while, or has lived long enough to take them.
 HOLD_SECONDS = 10
 RUNTIME_SETTLE_SECONDS = 60

@@ -166,5 +166,5 @@ export function suggestKey(typed: string, keys: readonly string[], spell: (key: 
     OTHER_WORDS.find(([words, key]) => words.test(typed) && keys.includes(key))?.[1];
   if (guess) return `did you mean ${spell(guess)}?`;
   if (keys.length <= MOST_KEYS_LISTED) return `use ${list(keys)}.`;
-  return `the nearest is ${spell(closest(typed, [...keys]))}, and docs/api.md lists them all.`;
+  return "docs/api.md lists those that there are.";
 }

@@ -59,6 +59,11 @@ export function readersWarning(
 export const GCSFUSE = {
   repository: "https://packages.cloud.google.com/apt",
   key: "https://packages.cloud.google.com/apt/doc/apt-key.gpg",
+  /**
+   * Orbax ends a save by renaming a folder, which gcsfuse refuses on a flat bucket past so many objects. Its default is 0
+   * on all but the largest machines, where it is this. Source: gcsfuse's cfg/params.yaml.
+   */
+  renameDirLimit: "200000",
 };
 
 // Source: Google's storage/docs/locations.
@@ -77,7 +82,7 @@ export interface BucketPlace {
   readonly customPlacementConfig?: { readonly dataLocations?: readonly string[] };
 }
 
-/** A warning if reading a bucket from a region is charged for. That holds for a multi-region around it too. */
+/** A warning if reading a bucket from a region is charged for. That holds for a multi-region around it too. A new one has no name yet. */
 export function bucketCostWarning(name: string, place: BucketPlace, ...regions: string[]): string | undefined {
   const location = place.location.toLowerCase();
   const homes = place.customPlacementConfig?.dataLocations ?? DUAL_REGIONS[location] ?? [location];
@@ -90,7 +95,7 @@ export function bucketCostWarning(name: string, place: BucketPlace, ...regions: 
       ? [`fallbacks can take the slice to ${far}`, "Keep the fallbacks in the bucket's region"]
       : [`the slice is in ${far}`, `Use a bucket in ${far}`];
   return (
-    `The bucket "${name}" is in ${location} and ${where}. Google charges for every GiB that passes ` +
+    `The ${name ? `bucket "${name}"` : "new bucket"} is in ${location} and ${where}. Google charges for every GiB that passes ` +
     `between them, on every host and in every epoch, which can cost more than the TPUs. ${fix}.`
   );
 }

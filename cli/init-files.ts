@@ -13,8 +13,18 @@ export interface NewProject {
   readonly name: string;
   readonly slice: Slice;
   readonly zone: string;
+  /** Other zones of the same region. */
+  readonly fallbacks: readonly string[];
   readonly capacity: Capacity;
   readonly googleProject?: string;
+}
+
+const STEPS = 100_000;
+const IDLE_SECONDS = 1800;
+
+/** A line that lists the fallbacks, or nothing if there is none. */
+function listing(fallbacks: readonly string[], line: (entries: string) => string, entry: (zone: string) => string) {
+  return fallbacks.length > 0 ? `\n${line(fallbacks.map(entry).join(", "))}` : "";
 }
 
 const PACKAGE = dirname(require.resolve("pulumi-tpu/package.json"));
@@ -82,33 +92,39 @@ packages:
   tpu: ./node_modules/pulumi-tpu/plugin
 `;
 
-function program({ slice, zone, capacity }: NewProject): string {
+function program({ slice, zone, fallbacks, capacity }: NewProject): string {
   return `import { Bucket } from "@pulumi/gcp/storage/bucket";
 import * as pulumi from "@pulumi/pulumi";
 import * as tpu from "pulumi-tpu";
 
 const { access } = new tpu.TpuVm("train", {
   acceleratorType: "${slice.acceleratorType}",
-  zone: "${zone}",
+  zone: "${zone}",${listing(
+    fallbacks,
+    (all) => `  fallbacks: [${all}],`,
+    (other) => `{ zone: "${other}" }`,
+  )}
   capacity: "${capacity}",
+  // The slice deletes itself when the job has ended, or when nothing has used it for half an hour.
+  autoRelease: { whenDone: true, idleSeconds: ${IDLE_SECONDS} },
   // Set this to 0 to give the slice back and keep the checkpoints.
   slices: 1,
   runtime: { framework: "jax", packages: [] },
 });
 
-const bucket = new Bucket("checkpoints", {
-  location: "${regionOf(zone)}",
-  uniformBucketLevelAccess: true,
-  // With this, \`pulumi destroy\` deletes the checkpoints too.
-  forceDestroy: true,
-});
+const bucket = new Bucket(
+  "checkpoints",
+  { location: "${regionOf(zone)}", uniformBucketLevelAccess: true },
+  // The checkpoints outlive \`pulumi destroy\`.
+  { retainOnDelete: true },
+);
 const runs = new tpu.SliceMount("runs", { access, bucket: bucket.url, path: "~/runs" });
 const code = new tpu.SliceFiles("code", { access, source: "src" });
 
 new tpu.SliceService("train", {
   access,
   directory: code.path,
-  command: ["python", "train.py", "--checkpoints", runs.path, "--steps", "1000000"],
+  command: ["python", "train.py", "--checkpoints", runs.path, "--steps", "${STEPS}"],
   env: { JAX_COMPILATION_CACHE_DIR: pulumi.interpolate\`\${runs.path}/jax-cache\` },
   logDirectory: pulumi.interpolate\`\${runs.path}/logs\`,
   restartOn: [code.hash],
@@ -119,7 +135,7 @@ export const checkpoints = bucket.url;
 `;
 }
 
-function pythonProgram({ slice, zone, capacity }: NewProject): string {
+function pythonProgram({ slice, zone, fallbacks, capacity }: NewProject): string {
   return `import pulumi
 import pulumi_tpu as tpu
 from pulumi_gcp import storage
@@ -127,8 +143,14 @@ from pulumi_gcp import storage
 train = tpu.TpuVm(
     "train",
     accelerator_type="${slice.acceleratorType}",
-    zone="${zone}",
+    zone="${zone}",${listing(
+      fallbacks,
+      (all) => `    fallbacks=[${all}],`,
+      (other) => `{"zone": "${other}"}`,
+    )}
     capacity="${capacity}",
+    # The slice deletes itself when the job has ended, or when nothing has used it for half an hour.
+    auto_release={"when_done": True, "idle_seconds": ${IDLE_SECONDS}},
     # Set this to 0 to give the slice back and keep the checkpoints.
     slices=1,
     runtime={"framework": "jax", "packages": []},
@@ -138,8 +160,8 @@ bucket = storage.Bucket(
     "checkpoints",
     location="${regionOf(zone)}",
     uniform_bucket_level_access=True,
-    # With this, \`pulumi destroy\` deletes the checkpoints too.
-    force_destroy=True,
+    # The checkpoints outlive \`pulumi destroy\`.
+    opts=pulumi.ResourceOptions(retain_on_delete=True),
 )
 runs = tpu.SliceMount("runs", access=train.access, bucket=bucket.url, path="~/runs")
 code = tpu.SliceFiles("code", access=train.access, source="src")
@@ -148,7 +170,7 @@ tpu.SliceService(
     "train",
     access=train.access,
     directory=code.path,
-    command=["python", "train.py", "--checkpoints", runs.path, "--steps", "1000000"],
+    command=["python", "train.py", "--checkpoints", runs.path, "--steps", "${STEPS}"],
     env={"JAX_COMPILATION_CACHE_DIR": pulumi.Output.concat(runs.path, "/jax-cache")},
     log_directory=pulumi.Output.concat(runs.path, "/logs"),
     restart_on=[code.hash],
@@ -159,13 +181,19 @@ pulumi.export("checkpoints", bucket.url)
 `;
 }
 
-function stackEntries({ slice, zone, capacity }: NewProject): string {
+function stackEntries({ slice, zone, fallbacks, capacity }: NewProject): string {
   return `  tpu:outputs: short
   tpu:vms:
     train:
       acceleratorType: ${slice.acceleratorType}
-      zone: ${zone}
+      zone: ${zone}${listing(
+        fallbacks,
+        (all) => `      fallbacks: [${all}]`,
+        (other) => `{ zone: ${other} }`,
+      )}
       capacity: ${capacity}
+      # The slice deletes itself when the job has ended, or when nothing has used it for half an hour.
+      autoRelease: { whenDone: true, idleSeconds: ${IDLE_SECONDS} }
       # Set this to 0 to give the slice back and keep the checkpoints.
       slices: 1
       runtime:
@@ -174,8 +202,8 @@ function stackEntries({ slice, zone, capacity }: NewProject): string {
   tpu:buckets:
     checkpoints:
       location: ${regionOf(zone)}
-      # With this, \`pulumi destroy\` deletes the checkpoints too.
-      forceDestroy: true
+      # The checkpoints outlive \`pulumi destroy\`.
+      retainOnDelete: true
   tpu:mounts:
     runs:
       bucket: checkpoints
@@ -187,7 +215,7 @@ function stackEntries({ slice, zone, capacity }: NewProject): string {
   tpu:services:
     train:
       directory: ~/code
-      command: [python, train.py, --checkpoints, ~/runs, --steps, "1000000"]
+      command: [python, train.py, --checkpoints, ~/runs, --steps, "${STEPS}"]
       env:
         JAX_COMPILATION_CACHE_DIR: ~/runs/jax-cache
       logDirectory: ~/runs/logs

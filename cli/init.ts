@@ -3,11 +3,11 @@ import { createRequire } from "node:module";
 import { basename, dirname } from "node:path";
 import { createInterface } from "node:readline/promises";
 import type { Command } from "commander";
-import { readCapacity } from "../catalog/capacity";
+import { readCapacity, type Capacity } from "../catalog/capacity";
 import { describeCost, hourlyCost } from "../catalog/prices";
 import { InputError, list, Problems, quote, tidy } from "../catalog/problems";
-import { describeSlice, resolveSlice } from "../catalog/shapes";
-import { readZone, zonesOf } from "../catalog/zones";
+import { describeSlice, resolveSlice, type Slice } from "../catalog/shapes";
+import { readZone, regionOf, zonesOf } from "../catalog/zones";
 import { FORMS, projectFiles, STACK, supportingFiles, type NewProject } from "./init-files";
 import { print } from "./output";
 
@@ -19,7 +19,7 @@ interface Options {
   readonly json?: boolean;
 }
 
-const USUAL = { form: "typescript", type: "v5litepod-4", zone: "us-west4-a", capacity: "spot" } as const;
+const USUAL = { form: "typescript", type: "v5litepod-4", capacity: "spot" } as const;
 const GUIDE = "node_modules/pulumi-tpu/docs/getting-started.md";
 
 export function initCommand(program: Command): void {
@@ -32,7 +32,7 @@ export function initCommand(program: Command): void {
     )
     .argument("[form]", `${FORMS.join(", ")} (default: ${USUAL.form})`)
     .option("--type <type>", `the accelerator type (default: ${USUAL.type})`)
-    .option("--zone <zone>", "the zone (default: one that offers the type)")
+    .option("--zone <zone>", "the zone (default: one in the region where the type is cheapest)")
     .option("--capacity <class>", `spot, on-demand, flex-start or reserved (default: ${USUAL.capacity})`)
     .option("--project <id>", "the Google Cloud project (default: left for you to set)")
     .option("--json", "print the files and the next commands as JSON")
@@ -66,17 +66,27 @@ async function ask(): Promise<Options & { form: string }> {
   const answer = async (question: string, usual: string) => (await terminal.question(`${question} [${usual}] `)).trim();
   const form = (await answer("TypeScript, YAML or Python?", USUAL.form)) || USUAL.form;
   const type = (await answer("Which TPU type?", USUAL.type)) || USUAL.type;
-  const zone = await answer("Which zone?", usualZone(type));
+  const zone = await answer("Which zone?", usualZone(type, USUAL.capacity));
   const project = await answer("Which Google Cloud project?", "set it later");
   terminal.close();
   return { form, type, zone: zone || undefined, project: project || undefined };
 }
 
-function usualZone(acceleratorType: string): string {
-  const slice = new Problems().attempt(() => resolveSlice({ acceleratorType }));
-  const zones = slice ? zonesOf(slice.generation) : [];
-  const priced = zones.filter((location) => slice && hourlyCost({ slice, slices: 1, capacity: "spot", location }));
-  return zones.includes(USUAL.zone) ? USUAL.zone : (priced[0] ?? zones[0] ?? USUAL.zone);
+/** Google hides its AI zones from a project until that asks for them. */
+const ordinaryZones = ({ generation }: Slice) => zonesOf(generation).filter((zone) => /-[a-z]$/.test(zone));
+
+/** The other zones of a region that offer the slice. A bucket there costs them nothing to use. */
+function neighboursOf(zone: string, slice: Slice): string[] {
+  return ordinaryZones(slice).filter((other) => other !== zone && regionOf(other) === regionOf(zone));
+}
+
+/** A zone of the cheapest region that we know, and among equals of the one with the most zones to fall back on. */
+function usualZone(acceleratorType: string, capacity: Capacity = USUAL.capacity): string {
+  const slice =
+    new Problems().attempt(() => resolveSlice({ acceleratorType })) ?? resolveSlice({ acceleratorType: USUAL.type });
+  const price = (location: string) => hourlyCost({ slice, slices: 1, capacity, location })?.max ?? Number.MAX_VALUE;
+  const others = (zone: string) => neighboursOf(zone, slice).length;
+  return ordinaryZones(slice).sort((a, b) => price(a) - price(b) || others(b) - others(a))[0] as string;
 }
 
 function plan({ type = USUAL.type, ...options }: Options & { form?: string }): NewProject {
@@ -88,8 +98,8 @@ function plan({ type = USUAL.type, ...options }: Options & { form?: string }): N
     problems.add(
       `--capacity reserved needs a reservation's name on ${slice.generation}; leave it out, and edit the project.`,
     );
-  const zone = readZone(problems, options.zone ?? usualZone(type), slice?.generation, "--");
   const capacity = readCapacity(problems, options.capacity ?? USUAL.capacity, "--capacity");
+  const zone = readZone(problems, options.zone ?? usualZone(type, capacity), slice?.generation, "--");
   const googleProject = options.project === undefined ? undefined : tidy(options.project);
   if (googleProject !== undefined && !/^([a-z0-9.-]+:)?[a-z][a-z0-9-]*$/.test(googleProject))
     problems.add(`--project ${quote(options.project)} is not a project's id; \`gcloud projects list\` shows yours.`);
@@ -101,7 +111,9 @@ function plan({ type = USUAL.type, ...options }: Options & { form?: string }): N
   const project = problems.settle(form && slice && zone && capacity ? { form, slice, zone, capacity } : undefined);
   for (const warning of problems.warnings) console.error(`warning: ${warning}`);
   // A project's name is also a namespace of its configuration.
-  return { ...project, googleProject, name: ["", "gcp", "pulumi"].includes(name) ? "train" : name };
+  // A reservation is in one zone.
+  const fallbacks = project.capacity === "reserved" ? [] : neighboursOf(project.zone, project.slice);
+  return { ...project, fallbacks, googleProject, name: ["", "gcp", "pulumi"].includes(name) ? "train" : name };
 }
 
 function isInstalled(): boolean {
@@ -130,7 +142,8 @@ function describe(project: NewProject, { files, next }: { files: string[]; next:
   return [
     block("Wrote:", files),
     `The project trains on one ${capacity} ${slice.acceleratorType} in ${zone}:\n` +
-      `${describeSlice(slice)}, ${describeCost(cost)}, until you run \`pulumi destroy\`.\n` +
+      `${describeSlice(slice)}, ${describeCost(cost)}.\n` +
+      "When the job has ended the slice deletes itself. The checkpoints stay in a bucket, also after `pulumi destroy`.\n" +
       `Signing in, APIs and quota are in the guide:\n${GUIDE}`,
     ...(next.install.length > 0
       ? [block("First install this package here, from its tarball or its git URL:", next.install)]

@@ -69,7 +69,9 @@ async function run(command: string[], options: Options): Promise<void> {
   process.stdout.on("error", () => process.exit(EXIT.finding));
   const isRaw = isOneHost && !process.stdout.isTTY && (options.raw || fstatSync(process.stdout.fd).isFile());
   const show = options.json ? (piece: Piece) => void pieces.push(piece) : printerFor(login.hosts.length, isRaw);
-  const warn = ({ services = {} }: Partial<HealthReport>) => {
+  let jobs: readonly string[] = [];
+  const warn = ({ services = {}, beside = jobs }: Partial<HealthReport> & { beside?: readonly string[] }) => {
+    jobs = beside;
     for (const [own, health] of Object.entries(services)) {
       const name = servicesIn(resources).find(({ placed }) => placed?.name === own)?.name;
       const warning = name && warningAbout(name, health, options.stack);
@@ -104,6 +106,13 @@ async function run(command: string[], options: Options): Promise<void> {
   for (const status of failures) {
     const failed = results.filter(({ exitCode }) => exitCode === status).map(({ worker }) => worker);
     console.error(paint("red", `${nameWorkers(failed)} exited with status ${status}`, process.stderr));
+  }
+  if (failures.size > 0 && jobs[0]) {
+    const name = servicesIn(resources).find(({ placed }) => placed?.name === jobs[0])?.name ?? harmless(jobs[0]);
+    console.error(
+      `The job "${name}" is running, so no command can have the chips or join its coordinator. ` +
+        "If that service needs neither, give it background: true.",
+    );
   }
   if (failures.has(127) && /\s/.test(command[0] ?? ""))
     console.error("For a shell's syntax, write: -- bash -c 'SCRIPT'");

@@ -5,7 +5,7 @@ import { Failure } from "../catalog/faults/failure";
 import { hourlyCost } from "../catalog/prices";
 import { Problems } from "../catalog/problems";
 import { resolveSlice } from "../catalog/shapes";
-import { readRelease } from "../google/releases";
+import { readRelease } from "../google/endings";
 import { commandTo, openSlice } from "../google/slices";
 import type { Phase, SliceBackend, SlicePlace, SliceStatus } from "../google/slices/backend";
 import { isClaimedBy } from "../google/slices/owners";
@@ -15,7 +15,7 @@ import type { StackService } from "../remote/service-record";
 import { nameOf, type StateResource } from "../remote/stack";
 import type { StackGoogle } from "./stack-google";
 
-export type SliceState = Phase | "released" | "parked";
+export type SliceState = Phase | "releasing" | "released" | "parked" | "unknown";
 
 /** A slice that the stack asks for, whether or not it has ever had it. */
 export interface SliceEntry {
@@ -36,8 +36,10 @@ export interface LiveSlice extends SliceEntry {
   readonly status?: SliceStatus;
   readonly place?: SlicePlace;
   readonly backend?: SliceBackend;
-  /** Set in the state `released`. */
+  /** Set in the states `releasing` and `released`. */
   readonly release?: Release;
+  /** Why one of its places could not be read. If the slice may be there, its state is `unknown`. */
+  readonly unread?: Failure;
   /** The zones of further slices and requests of its claim's, which a search that was cut short leaves. */
   readonly extras?: readonly string[];
 }
@@ -99,19 +101,66 @@ export async function observe(entry: SliceEntry, google: StackGoogle): Promise<L
       return { place, backend, status: await backend.observe() };
     });
   // After a failed move, the slice that bills may be at an earlier place.
-  const ours = (await Promise.all(places.map(read))).filter(
-    ({ status }) => status.identity && (!label || known.importing || isClaimedBy(status.settings, { label, tag })),
+  const failures = new Map<SlicePlace, Failure>();
+  const all = await Promise.all(
+    places.map((place) => read(place).catch((error) => void failures.set(place, Failure.from(error)))),
   );
+  const ours = all
+    .flatMap((one) => one ?? [])
+    .filter(
+      ({ status }) => status.identity && (!label || known.importing || isClaimedBy(status.settings, { label, tag })),
+    );
   const living = ours.filter(({ status }) => !status.death);
-  const isRecorded = ({ place }: (typeof ours)[number]) => place.zone === entry.zone && place.name === entry.nodeName;
+  const isRecorded = ({ place }: { place: SlicePlace }) => place.zone === entry.zone && place.name === entry.nodeName;
+  const [, own] = [...failures].find(([place]) => isRecorded({ place })) ?? [];
+  if (own && living.length === 0) throw own;
+  const [unread] = [...failures].map(([{ zone }, failure]) => failure.with({ subject: `${zone} cannot be read:` }));
   const granted = living.filter(({ status }) => status.phase !== "queued");
   const found = granted.find(isRecorded) ?? granted.at(-1) ?? living.find(isRecorded) ?? living.at(-1) ?? ours.at(-1);
   const extras = living.filter((other) => other !== found).map(({ place }) => place.zone);
   const live: LiveSlice = found
-    ? { ...entry, ...found, nodeName: found.place.name, zone: found.place.zone, state: found.status.phase, extras }
-    : { ...entry, state: "gone" };
+    ? {
+        ...entry,
+        ...found,
+        nodeName: found.place.name,
+        zone: found.place.zone,
+        state: found.status.phase,
+        extras,
+        unread,
+      }
+    : { ...entry, state: "gone", unread };
   const release = known.releases && living.length === 0 && (await releaseOf(live, known, google));
   return release ? { ...live, state: "released", release } : live;
+}
+
+/** Every slice of a stack. One that cannot be read is `unknown`, and only if that holds for all does it throw. */
+export async function observeAll(resources: readonly StateResource[], google: StackGoogle): Promise<LiveSlice[]> {
+  const unknown = (entry: SliceEntry, error: unknown): LiveSlice => ({
+    ...entry,
+    state: "unknown",
+    unread: Failure.from(error),
+  });
+  const live = await Promise.all(
+    entriesIn(resources).map((entry) => observe(entry, google).catch((error) => unknown(entry, error))),
+  );
+  const asked = live.filter(({ record }) => record);
+  if (asked.length > 0 && asked.every(({ state }) => state === "unknown")) throw asked[0]?.unread;
+  return live;
+}
+
+/** A slice whose hosts are stopping their jobs in order to delete it is as ready as ever to Google. */
+export async function withReleaseUnderWay(slice: LiveSlice, google: StackGoogle): Promise<LiveSlice> {
+  const { record, status } = slice;
+  const {
+    releases,
+    label = "",
+    lease = 0,
+    google: { project = "" } = {},
+  } = (record?.outputs ?? {}) as Partial<Recorded>;
+  if (!record || !releases || !status || status.death) return slice;
+  const read = google.ask(record.urn, project, (client) => readRelease(client, project, label, lease));
+  const release = await read.catch(() => undefined);
+  return release ? { ...slice, state: "releasing", release } : slice;
 }
 
 /** What the hosts have logged, or else that Google's own limit has passed, which can look like a preemption. */
@@ -162,7 +211,7 @@ export function priceOf({ component: { inputs, outputs }, status, zone }: LiveSl
 export function troubleOf(slice: LiveSlice, stack: string | undefined): Failure | undefined {
   const { name, state, status, place, component, index } = slice;
   const up = pulumiCommand(stack, "up");
-  const trouble = (kind: string, what: string, fix: string) =>
+  const trouble = (kind: string, what: string, fix?: string) =>
     new Failure({ kind, evidence: `The slice "${name}" ${what}`, fix });
   const isOwned = component.type === "tpu:index:TpuVm";
   const renew = isOwned ? `Run \`${up}\`, which makes a new one and sets it up.` : "Have its owner make it again.";
@@ -171,12 +220,18 @@ export function troubleOf(slice: LiveSlice, stack: string | undefined): Failure 
       return undefined;
     case "parked":
       return trouble("parked", "is parked, and does not bill.", `Set slices to 1 or more, and run \`${up}\`.`);
-    case "released":
+    case "unknown":
+      return slice.unread?.with({ subject: `The slice "${name}" cannot be read:` });
+    case "releasing":
       return trouble(
-        "released",
-        `${describeRelease(slice.release as Release)} It does not bill.`,
-        `To bring it back, run \`${up}\`.`,
+        "releasing",
+        "is giving itself back. It bills until its jobs have stopped and Google has deleted it.",
       );
+    case "released": {
+      const release = slice.release as Release;
+      const fix = release.reason === "done" ? undefined : `To bring it back, run \`${up}\`.`;
+      return trouble("released", `${describeRelease(release)} It does not bill.`, fix);
+    }
     case "queued": {
       const age = status?.since ? ` for ${describeSeconds(secondsSince(status.since))}` : "";
       const expiry = status?.expires ? `, and expires in ${describeSeconds(-secondsSince(status.expires))}` : "";

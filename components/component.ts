@@ -3,6 +3,7 @@ import type { Problems } from "../catalog/problems";
 import { readArguments } from "../inputs/arguments";
 import type { InterfaceName } from "../inputs/declaration";
 import { asSpelled, checkInput } from "../inputs/user-error";
+import { opening } from "./declared";
 import { hasEngine, keepAnswersOutOfDebugLog } from "./sdk";
 
 /** Older engines corrupt their state when a failed delete-first replacement is tried again. */
@@ -48,6 +49,7 @@ export abstract class TpuComponent extends pulumi.ComponentResource {
     opts?: pulumi.ComponentResourceOptions,
   ) {
     keepAnswersOutOfDebugLog();
+    opening();
     // Children wait for their parent, so as an input the engine check comes before all of them.
     engineChecked ??= pulumi.requirePulumiVersion(ENGINE_VERSIONS);
     super(`tpu:index:${kind}`, name, { ...inputs, engineChecked }, opts);

@@ -1,5 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
 import { SETTING_NAMES, settingsFrom, useStackSettings, withEnvironment, type GoogleSettings } from "../auth/settings";
+import { isPending } from "../inputs/pending";
 import { isPlugin } from "../remote/lifecycle-types";
 import { holdsSecret, settingOf } from "./sdk";
 
@@ -9,9 +10,9 @@ export interface GoogleInput {
   readonly project: pulumi.Output<string | undefined>;
   /** Set for an explicit provider, and in the plugin. Otherwise the settings are read afresh at each call. */
   readonly provider?: pulumi.Output<GoogleSettings>;
-  /** In the plugin, the stack's `gcp:defaultLabels`, for policies. */
-  readonly defaultLabels?: string;
 }
+
+export type Labels = Readonly<Record<string, pulumi.Input<string>>> | pulumi.Output<Record<string, string>>;
 
 const ofStack = () => settingsFrom((name) => pulumi.runtime.getConfig(`gcp:${name}`));
 
@@ -37,9 +38,24 @@ function asInput(settings: GoogleSettings, isSecret = false): pulumi.Output<Goog
 function fromConfiguration(): Omit<GoogleInput, "project"> {
   const { project: _project, ...settings } = ofStack();
   const keys = Object.keys(settings).map((name) => `gcp:${name}`);
-  const defaultLabels = holdsSecret("gcp:defaultLabels") ? undefined : pulumi.runtime.getConfig("gcp:defaultLabels");
-  return {
-    ...(keys.length > 0 && { provider: asInput(settings, keys.some(holdsSecret)) }),
-    ...(defaultLabels && { defaultLabels }),
-  };
+  return keys.length > 0 ? { provider: asInput(settings, keys.some(holdsSecret)) } : {};
+}
+
+/** The labels that the `gcp` provider in force for `resource` puts on all that it makes. */
+export function defaultLabelsOf(resource: pulumi.Resource): Labels {
+  const explicit = resource.getProvider("gcp::") as { defaultLabels?: pulumi.Output<string> } | undefined;
+  // A provider's settings travel as JSON.
+  const read = (given: string | object = {}) =>
+    Object.fromEntries(
+      Object.entries(typeof given === "string" ? JSON.parse(given) : given).map(([key, value]) => [key, String(value)]),
+    );
+  if (explicit) return explicit.defaultLabels ? settingOf(explicit.defaultLabels).apply(read) : {};
+  const configured = pulumi.runtime.getConfig("gcp:defaultLabels");
+  return configured && holdsSecret("gcp:defaultLabels") ? pulumi.secret(read(configured)) : read(configured);
+}
+
+/** The later wins. Plain maps stay plain, so that one value that a preview does not know hides no other. */
+export function withLabels(...all: Labels[]): Labels {
+  const merge = (maps: readonly object[]) => Object.assign({}, ...maps) as Record<string, string>;
+  return all.some(isPending) ? pulumi.all(all).apply(merge) : merge(all);
 }

@@ -32,6 +32,18 @@ export function isProtected({ protect, parent }: pulumi.ResourceOptions): boolea
   return Boolean(protect ?? (parent as { __protect?: boolean } | undefined)?.__protect);
 }
 
+/** Keeps the program, or the plugin's call for a component, from ending before some work has. */
+export function keepAliveFor(work: Promise<unknown>): void {
+  // eslint-disable-next-line @typescript-eslint/no-require-imports -- the SDK gives no type for it
+  const done = (require("@pulumi/pulumi/runtime/settings") as { rpcKeepAlive(): () => void }).rpcKeepAlive();
+  work.then(done, done);
+}
+
+/** The resources that an input was computed from. In the plugin they have nothing but a URN. */
+export function resourcesBehind(input: unknown): pulumi.Resource[] {
+  return [...((input as { resources?(): Set<pulumi.Resource> }).resources?.() ?? [])];
+}
+
 let trimmed = false;
 
 /**

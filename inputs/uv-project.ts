@@ -1,6 +1,7 @@
 // A uv.lock, and a pyproject.toml with no lock. Sources: PEP 621, and uv's pages on its lock file and its indexes.
-import { dirname, join } from "node:path";
-import { InputError, list, quote, type Problems } from "../catalog/problems";
+import { dirname, join, posix, relative, resolve, sep } from "node:path";
+import { InputError, list, Problems, quote } from "../catalog/problems";
+import { patternsOf } from "../catalog/patterns";
 import { holds, packageName, parseMarker, type Requirement } from "./requirement";
 import { readRequirements, type Line, type Reader, type Requirements } from "./requirements-file";
 
@@ -40,6 +41,7 @@ interface PyProject {
       readonly sources?: Readonly<Record<string, Source | Source[]>>;
       readonly "find-links"?: readonly string[];
       readonly "constraint-dependencies"?: readonly string[];
+      readonly workspace?: { readonly members?: readonly string[]; readonly exclude?: readonly string[] };
     };
   };
 }
@@ -127,9 +129,31 @@ function reachedFrom(
   return [...reached].filter((one) => one !== root);
 }
 
+/** The root of the uv workspace that a project is a member of. As in uv, the nearest project above it decides. */
+function workspaceOf(path: string, read: Reader): string | undefined {
+  const member = resolve(dirname(path));
+  for (let root = dirname(member), last = member; root !== last; [last, root] = [root, dirname(root)]) {
+    const text = new Problems().attempt(() => read(join(root, "pyproject.toml")));
+    if (text === undefined) continue;
+    const { members = [], exclude = [] } = parseToml<PyProject>(text).tool?.uv?.workspace ?? {};
+    const folder = `${relative(root, member).split(sep).join("/")}/`;
+    const names = (globs: readonly string[]) => patternsOf(globs.map((glob) => posix.join("/", glob))).ignores(folder);
+    return names(members) && !names(exclude) ? relative(".", root) || "." : undefined;
+  }
+  return undefined;
+}
+
 /** A project's dependencies, as if they stood in a requirements file. */
 export function readPyProject(problems: Problems, path: string, extras: readonly string[], read: Reader) {
   const { project, tool: { uv = {}, setuptools } = {} } = parseToml<PyProject>(read(path));
+  // Its siblings and its sources are in the root. Without those, their names would be asked of a public index.
+  const root = uv.workspace ? undefined : workspaceOf(path, read);
+  if (root) {
+    throw new InputError([
+      `runtime.lockFile ${quote(path)} is a member of the uv workspace in ${quote(root)}, and cannot be read alone; run ` +
+        `\`uv export --package ${project?.name} --no-emit-workspace --no-dev -o requirements.txt\` there, and give that file.`,
+    ]);
+  }
   const files = [setuptools?.dynamic?.dependencies?.file ?? []].flat();
   if (!project?.dependencies && !project?.["optional-dependencies"] && files.length === 0) {
     throw new InputError([

@@ -1,11 +1,12 @@
-import { Failure } from "../catalog/faults/failure";
+import { replaceCommand } from "../catalog/commands";
 import type { Google } from "../google/client";
 import { requiresOsLogin } from "../google/os-login";
-import { readRelease } from "../google/releases";
+import { readRelease } from "../google/endings";
 import { openSlice, slicePath } from "../google/slices";
 import type { SlicePlace } from "../google/slices/backend";
 import { isClaimedBy } from "../google/slices/owners";
 import { describeRelease } from "../remote/auto-release";
+import { nameOf } from "../remote/stack";
 import { hasNewOrder } from "./common/entries";
 import {
   changed,
@@ -18,13 +19,15 @@ import {
   type Provider,
 } from "./common/provider";
 import { rivalFor, thisRun } from "./common/this-run";
+import { objectionToLimit } from "./slices/auto-release";
 import { placesOf, winnerOf, type Candidate } from "./slices/candidates";
 import { decide, type Decision, type Found, type Wanted } from "./slices/claim-decision";
 import { holdEntry, reconcileEntry } from "./slices/claim-entry";
 import type { ClaimProps } from "./slices/claim-props";
 import { decideAmong, objectionToEnding } from "./slices/claim-search";
-import { placeOf } from "./slices/slice-ref";
+import { pathOfSlice, placeOf } from "./slices/slice-ref";
 import { subnetFor } from "./slices/subnet";
+import { isBarred, survey } from "./slices/unreadable";
 
 type Olds = Partial<ClaimProps>;
 type Refused = Extract<Decision, { action: "refuse" }>;
@@ -45,9 +48,8 @@ interface Finding {
   readonly decision: Exclude<Decision, Refused>;
   readonly seen: readonly Found[];
   readonly more: Olds;
+  readonly notes: readonly string[];
 }
-
-const NOTHING = { phase: "gone", state: "", queued: false, settings: {}, hosts: [], disks: [] } as const;
 
 const refuse = (argument: string, reason: string): Refused => ({ action: "refuse", argument, reason });
 
@@ -85,6 +87,14 @@ async function check(olds: Olds, news: ClaimProps) {
   const finding = await (news.candidates ? checkSearch(known, candidates, asked) : checkNode(known));
   if ("reason" in finding) return refusal(finding.argument, finding.reason);
   const { decision, seen, more } = finding;
+  const kept = decision.action === "keep" ? seen.find(({ status }) => status.identity && !status.death) : undefined;
+  const { afterSeconds } = news;
+  const tooSoon =
+    kept &&
+    afterSeconds &&
+    afterSeconds !== olds.afterSeconds &&
+    objectionToLimit(news.name, kept.status, afterSeconds);
+  if (tooSoon) return refusal("autoRelease", tooSoon);
   const isNew = !olds.label && !seen[0]?.status.id;
   if (isNew && news.needsMetadataKeys && (await requiresOsLogin(google, place.project))) {
     return refusal(
@@ -98,6 +108,8 @@ async function check(olds: Olds, news: ClaimProps) {
   const comeback = decision.action === "make" && olds.releases ? await comebackOf(olds as ClaimProps) : undefined;
   const notes = [
     comeback ?? decision.note ?? [],
+    ...finding.notes,
+    kept?.status.phase === "unhealthy" ? unhealthyNote(kept, news) : [],
     wasCutShort ? `The slice "${news.name}" was made by a deploy that was cut short, and is kept.` : [],
   ].flat();
   // Only the preview of an update shows the notes.
@@ -110,7 +122,12 @@ async function check(olds: Olds, news: ClaimProps) {
 async function checkNode({ olds, saved, wanted, google, others, read }: Case): Promise<Finding | Refused> {
   const { place } = wanted;
   const here = await read(place);
-  const earlier = here.status.death || olds.candidates ? await Promise.all(others.map(read)) : [];
+  const {
+    found: earlier,
+    dropped,
+    unreadable,
+    notes,
+  } = await survey(olds, here.status.death || olds.candidates ? others : [], read);
   const elsewhere = earlier.findLast(({ status }) => !status.death && isClaimedBy(status.settings, wanted));
   const seen = [here, ...earlier];
   const own = decide(saved, wanted, { here: here.status, elsewhere });
@@ -133,7 +150,13 @@ async function checkNode({ olds, saved, wanted, google, others, read }: Case): P
   return {
     decision,
     seen,
-    more: { ...outcome, subnetwork, places: [...others.filter((other) => other !== keeps), place] },
+    more: {
+      ...outcome,
+      subnetwork,
+      unreadable,
+      places: [...others.filter((other) => other !== keeps && !dropped.includes(other)), place],
+    },
+    notes,
   };
 }
 
@@ -143,16 +166,9 @@ async function checkSearch(
   candidates: readonly Candidate[],
   asked: readonly SlicePlace[],
 ): Promise<Finding | Refused> {
-  const barred: SlicePlace[] = [];
-  // A zone that Google has never let us read has nothing of ours. It stays out of the claim, and so is never tried.
-  const readIfOpen = (place: SlicePlace) =>
-    read(place).catch((error: unknown): Found => {
-      const wasOpen = olds.places?.some((other) => slicePath(other) === slicePath(place));
-      if (wasOpen || Failure.from(error).kind !== "wrong-zone") throw error;
-      barred.push(place);
-      return { place, status: { ...NOTHING, death: Failure.from(error) } };
-    });
-  const seen = await Promise.all([...asked, ...others].map(readIfOpen));
+  const { found: seen, dropped, unreadable, notes } = await survey(olds, [...asked, ...others], read);
+  // Then it is not the places that are at fault, but the credentials or the network.
+  if (notes.length === seen.length) throw seen[0]?.status.death;
   const { decision, kept } = decideAmong(saved, wanted, seen);
   if (decision.action === "refuse") return decision;
   const [best] = kept;
@@ -174,8 +190,10 @@ async function checkSearch(
     seen,
     more: {
       ...(await holdEntry(olds, wanted, best)),
-      places: [...others, ...asked].filter((place) => !barred.includes(place)),
+      places: [...others, ...asked].filter((place) => !dropped.includes(place)),
+      unreadable,
     },
+    notes,
   };
 }
 
@@ -183,7 +201,16 @@ async function checkSearch(
 async function comebackOf({ google, name, label, lease }: ClaimProps): Promise<string | undefined> {
   const release = await readRelease(connect(google), google.project ?? "", label, lease).catch(() => undefined);
   return (
-    release && `The slice "${name}" ${describeRelease(release)} This deploy brings it back, and starts its jobs again.`
+    release &&
+    `The slice "${name}" ${describeRelease(release)} This deploy brings it back, and starts the jobs that are not done.`
+  );
+}
+
+function unhealthyNote({ place, status }: Found, { address }: ClaimProps): string {
+  const replace = replaceCommand(undefined, nameOf(address?.urn ?? ""));
+  return (
+    `The slice "${place.name}" is unhealthy (${status.state}), and still bills. This deploy waits for it, as maintenance ` +
+    `and the first minutes of a preemption look the same. To give it up: ${replace}`
   );
 }
 
@@ -209,7 +236,8 @@ export const claimProvider: Provider<ClaimProps> = {
     const keys = news.flag
       ? (["flag"] as const)
       : (["google", "lease", "places", "tag", "given", "subnetwork", "candidates", "held", "releases"] as const);
-    return { changes: changed(olds, stored(news), keys).length > 0 || hasNewOrder(olds, news) };
+    const readsOthers = String(olds.unreadable ?? "") !== String(news.unreadable ?? "");
+    return { changes: changed(olds, stored(news), keys).length > 0 || hasNewOrder(olds, news) || readsOthers };
   },
   create: async (inputs) => ({ id: inputs.label, outs: stored(inputs) }),
   async update(_id, _olds, news) {
@@ -218,11 +246,25 @@ export const claimProvider: Provider<ClaimProps> = {
   },
   async delete(_id, claim) {
     const spared = claim.tag ? thisRun.retained : thisRun.leftToProvider;
-    const backends = claim.places
-      .filter((place) => !spared.has(slicePath(place)))
-      .map((place) => openSlice(connect(claim.google), place, claim.everQueued ?? claim.queued));
+    const places = claim.places.filter((place) => !spared.has(slicePath(place)));
+    const at = (place: SlicePlace) => openSlice(connect(claim.google), place, claim.everQueued ?? claim.queued);
+    const failures = new Map<SlicePlace, unknown>();
     // One request may take hours to go, and another must not be granted meanwhile.
-    await Promise.all(backends.map((backend) => backend.deleteOwned(claim)));
-    for (const backend of backends) await backend.deleteSpareParts(claim);
+    await Promise.all(
+      places.map((place) =>
+        at(place)
+          .deleteOwned(claim)
+          .catch((error) => failures.set(place, error)),
+      ),
+    );
+    for (const place of places) if (!failures.has(place)) await at(place).deleteSpareParts(claim);
+    for (const [place, error] of failures) {
+      // With fallbacks, the search has deleted the slice itself by now.
+      const hasSlice = !claim.candidates && slicePath(place) === pathOfSlice(claim);
+      if (hasSlice || !isBarred(error)) throw error;
+      console.error(
+        `warning: Google bars ${place.zone}, so it was not searched for what an earlier deploy may have left.`,
+      );
+    }
   },
 };

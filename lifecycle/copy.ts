@@ -15,10 +15,12 @@ export interface CopyProps extends Delivery {
   readonly exclude: readonly string[];
   /** The tree's hash. It is absent in what format version 1 saved. */
   readonly contents?: string;
-  /** The hash that users see. It stays as format version 1 had it for as long as the files do. */
+  /** Absent in what was saved while files with credentials were still copied unasked. */
+  readonly withholds?: boolean;
+  /** The hash that users see. It stays as an earlier release had it for as long as the files do. */
   readonly hash: string;
-  /** As the program sends them: the hashes that version 1 may have given these files. */
-  readonly firstFormatHashes?: readonly string[];
+  /** As the program sends them: the hashes that earlier releases may have given these files. */
+  readonly earlierHashes?: readonly string[];
 }
 
 type CopyOutputs = Partial<CopyProps> & { readonly token?: string; readonly filesSent?: number };
@@ -31,12 +33,13 @@ function outputsOf({ incarnation, hash, destination, workers, owner }: CopyProps
 }
 
 export const copyProvider: Provider<CopyProps, CopyOutputs> = {
-  async check(olds: Partial<CopyProps>, { firstFormatHashes = [], ...news }) {
+  async check(olds: Partial<CopyProps>, { earlierHashes = [], ...news }) {
     const isFirstFormat = olds.hash !== undefined && !olds.contents;
-    const same = isFirstFormat ? firstFormatHashes.includes(olds.hash ?? "") : olds.contents === news.contents;
+    const before = olds.contents ?? olds.hash ?? "";
+    const same = before === news.contents || (!olds.withholds && earlierHashes.includes(before));
     if (isFirstFormat) inherited.add(news.owner.token);
     const owner = inherited.has(news.owner.token) ? { ...news.owner, inherited: true } : news.owner;
-    return { inputs: { ...news, owner, hash: (same && olds.hash) || news.hash } };
+    return { inputs: { ...news, owner, withholds: true, hash: (same && olds.hash) || news.hash } };
   },
   async diff(_id, olds, news) {
     const now: CopyOutputs = { ...news, token: olds.token && news.owner.token };

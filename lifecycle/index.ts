@@ -8,6 +8,7 @@ import { controllerProvider } from "./controller";
 import { controllerClaimProvider } from "./controller-claim";
 import { copyProvider } from "./copy";
 import { defaultsProvider } from "./defaults";
+import { endingProvider } from "./ending";
 import { keyProvider } from "./key";
 import { noticeProvider } from "./notice";
 import { pinsProvider } from "./pins";
@@ -18,6 +19,7 @@ import { readyProvider } from "./ready";
 import { retentionProvider } from "./retention";
 import { searchProvider } from "./search";
 import { configure } from "./common/provider";
+import { thisRun } from "./common/this-run";
 import { spellingProvider } from "./spelling";
 import { stackIdProvider } from "./stack-id";
 import { storageCheckProvider } from "./storage-check";
@@ -34,6 +36,7 @@ const PROVIDERS = {
   ControllerClaim: controllerClaimProvider,
   Copy: copyProvider,
   Defaults: defaultsProvider,
+  Ending: endingProvider,
   Key: keyProvider,
   Notice: noticeProvider,
   Pins: pinsProvider,
@@ -57,7 +60,10 @@ export function providerFor(kind: ProviderName): object {
   // The SDK cannot send a field that is undefined, and JSON leaves those out.
   const sendable = methods.map(([name, method]) => [
     name,
-    async (...args: unknown[]) => JSON.parse(JSON.stringify((await method(...args)) ?? {})),
+    async (...args: unknown[]) => {
+      thisRun.hasProgram ||= name === "check";
+      return JSON.parse(JSON.stringify((await method(...args)) ?? {}));
+    },
   ]);
   return { configure, ...Object.fromEntries(sendable) };
 }

@@ -1,6 +1,7 @@
 import { Failure } from "../catalog/faults/failure";
 import { changed, checked, isBeingAsked, isKnown, storable, type Checked, type Provider } from "./common/provider";
-import { requireReason, retainedInTheWay, thisRun, withoutStack } from "./common/this-run";
+import { isDestroy, isOverridden, requireReason, retainedInTheWay, thisRun, withoutStack } from "./common/this-run";
+import { diskInDanger } from "./jobs/data";
 import { handOver, type KeptNode } from "./slices/hand-over";
 
 export interface RetentionProps extends Checked {
@@ -15,12 +16,18 @@ export interface RetentionProps extends Checked {
   readonly deletionPolicy?: string;
   readonly node?: KeptNode;
   readonly isPool?: boolean;
+  readonly isDisk?: boolean;
 }
 
 const isRetained = ({ retained, deletionPolicy }: RetentionProps) => retained || deletionPolicy === "ABANDON";
 
+function guardData(props: RetentionProps): void {
+  if (!isRetained(props) && !isDestroy() && !isOverridden("data")) throw withoutStack(diskInDanger(props.subject));
+}
+
 function judgeReplacement(props: RetentionProps): void {
   const { subject, path, resourceName, isPool } = props;
+  if (props.isDisk) return guardData(props);
   // A pool whose claim has not been checked yet is going with its cluster, whose own replacement needed a reason.
   if (!isPool || thisRun.announced.has(path)) requireReason(subject, path, resourceName);
   // A dead slice is deleted even if it is retained, so only a living one blocks its replacement.
@@ -41,6 +48,7 @@ export const retentionProvider: Provider<RetentionProps> = {
       judgeReplacement(olds);
       return { changes: true, replaces: ["source"] };
     }
+    if (news.isDisk && olds.source !== news.source) guardData(olds);
     return {
       changes: changed(olds, stored(news), ["source", "path", "retained", "deletionPolicy", "node"]).length > 0,
     };
@@ -48,6 +56,7 @@ export const retentionProvider: Provider<RetentionProps> = {
   create: async (inputs) => ({ id: "retention", outs: stored(inputs) }),
   update: async (_id, _olds, news) => ({ outs: stored(news) }),
   async delete(_id, props) {
+    if (props.isDisk) return guardData(props);
     // With --replace, this resource can go while its parent stays.
     if (thisRun.announced.get(props.path) === false) return;
     if (props.deletionPolicy === "PREVENT")

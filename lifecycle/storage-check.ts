@@ -13,7 +13,10 @@ import {
 } from "../catalog/storage";
 import { regionOf } from "../catalog/zones";
 import { diskPath, readDisk, type Disk } from "../google/disks";
-import { changed, connect, isKnown, refusal, type GoogleProps, type Provider } from "./common/provider";
+import { changed, checked, connect, isBeingAsked, isKnown, refusal } from "./common/provider";
+import type { Checked, GoogleProps, Provider } from "./common/provider";
+import { isDestroy, isOverridden, withoutStack } from "./common/this-run";
+import { bucketInDanger, describeKeptBucket, losesBucket } from "./jobs/data";
 
 /** A disk that a mount makes. */
 export interface OwnDisk {
@@ -22,7 +25,7 @@ export interface OwnDisk {
   readonly sizeGb: number;
 }
 
-export interface StorageProps {
+export interface StorageProps extends Checked {
   readonly google: GoogleProps;
   readonly zone: string;
   /** Where else `fallbacks` may take the slice. */
@@ -34,6 +37,10 @@ export interface StorageProps {
   readonly own?: OwnDisk;
   readonly existing?: string;
   readonly bucket?: string;
+  /** With a bucket: the same with its folder, the stack's name, and the location of one that is yet to be made. */
+  readonly source?: string;
+  readonly stack?: string;
+  readonly location?: string;
   readonly warning?: string;
   /** The name of its own disk: as the mount gives it, a prefix, and once checked, the whole. */
   readonly diskName?: string;
@@ -106,29 +113,46 @@ async function judgeExisting(path: string, props: StorageProps): Promise<Verdict
 }
 
 /** The deployer need not be allowed to read the bucket, so a failed call is passed over. */
-async function warnOf(bucket: string, { google, zone, otherZones = [] }: StorageProps): Promise<string | undefined> {
+async function warnOf({ bucket = "", location, google, zone, otherZones = [] }: StorageProps) {
+  const regions = [zone, ...otherZones].map(regionOf);
+  if (!isKnown(bucket)) return location && isKnown(location) ? bucketCostWarning("", { location }, ...regions) : "";
   const call = connect(google).find<BucketPlace>("storage", `v1/b/${encodeURIComponent(bucket)}`, { attempts: 2 });
   const place = await call.catch(() => undefined);
-  return place && bucketCostWarning(bucket, place, ...[zone, ...otherZones].map(regionOf));
+  return place && bucketCostWarning(bucket, place, ...regions);
 }
 
 async function judgeSource(olds: Partial<StorageProps>, news: StorageProps): Promise<Verdict> {
-  const { own, existing, bucket, google } = news;
+  const { own, existing, bucket, google, stack = "" } = news;
+  if (olds.bucket && bucket && !isOverridden("data") && (await losesBucket(stack, olds.bucket, bucket)))
+    return { problem: bucketInDanger(olds.bucket).message };
   if (own) return { problem: await judgeOwn(olds, own, google) };
-  if (!isKnown([google, existing, bucket])) return {};
-  return existing ? judgeExisting(existing, news) : { warning: bucket && (await warnOf(bucket, news)) };
+  if (!isKnown([google, existing])) return {};
+  return existing ? judgeExisting(existing, news) : { warning: await warnOf(news) };
 }
 
-const outputsOf = ({ own, diskName, warning }: StorageProps) => ({ ...(own && { own, diskName }), warning });
+type Outputs = Pick<StorageProps, "own" | "diskName" | "warning" | "source" | "stack">;
 
-export const storageCheckProvider: Provider<StorageProps, Pick<StorageProps, "own" | "diskName" | "warning">> = {
+function outputsOf({ own, diskName, warning, source, stack }: StorageProps): Outputs {
+  return { ...(own && { own, diskName }), warning, source, stack };
+}
+
+export const storageCheckProvider: Provider<StorageProps, Outputs> = {
   async check(olds: Partial<StorageProps>, news) {
     const { problem, warning = "" } = await judgeSource(olds, news);
-    if (problem) return refusal("disk", problem);
+    if (problem) return refusal(news.bucket ? "bucket" : "disk", problem);
     const diskName = news.own && (olds.diskName ?? `${news.diskName}-${randomBytes(3).toString("hex")}`);
-    return { inputs: { ...news, ...(diskName && { diskName }), warning } };
+    return { inputs: checked({ ...news, ...(diskName && { diskName }), warning }) };
   },
-  diff: async (_id, olds, news) => ({ changes: changed(olds, outputsOf(news), ["own", "warning"]).length > 0 }),
+  async diff(_id, olds, news) {
+    // A bucket with a fixed name is deleted before its replacement is made, and so before any `check`.
+    if (isBeingAsked(news) && !isKnown(news.bucket) && !isOverridden("data"))
+      throw withoutStack(bucketInDanger(olds.source?.split("/")[0] ?? "BUCKET"));
+    return { changes: changed(olds, outputsOf(news), ["own", "warning", "source", "stack"]).length > 0 };
+  },
   create: async (inputs) => ({ id: "storage", outs: outputsOf(inputs) }),
   update: async (_id, _olds, news) => ({ outs: outputsOf(news) }),
+  async delete(_id, { source, stack }) {
+    const kept = source && stack && isDestroy() && (await describeKeptBucket(stack, source));
+    if (kept) console.log(kept);
+  },
 };

@@ -6,14 +6,21 @@ export interface ReleaseRules {
   readonly afterSeconds?: number;
 }
 
+/** Where a host writes to Cloud Logging. */
+export interface LogPlace {
+  readonly logUrl: string;
+  readonly logName: string;
+}
+
+/** Jobs are stopped this long, and their `stopSeconds`, before Google's own limit. agent/autorelease/rules.py has it too. */
+export const MARGIN_SECONDS = 60;
+
 /** What worker 0 needs in order to delete one slice. Times are in seconds since 1970. */
-export interface ReleaseTarget {
+export interface ReleaseTarget extends LogPlace {
   readonly name: string;
   readonly deleteUrl: string;
   /** The role that lets it. */
   readonly role: string;
-  readonly logUrl: string;
-  readonly logName: string;
   /** These two tell the log's entry for this slice from those for its predecessors. */
   readonly claim: string;
   readonly lease: string;
@@ -40,7 +47,7 @@ export interface Release {
   readonly reason: keyof typeof REASONS;
   /** In ISO 8601. */
   readonly at: string;
-  /** The services that had ended by themselves, by their tokens. */
+  /** The services that had ended by themselves, by their tokens and by their runs. */
   readonly services: Readonly<Record<string, "done" | "failed">>;
 }
 

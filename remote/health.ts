@@ -12,6 +12,8 @@ export interface ServiceHealth {
   readonly restarts: number;
   readonly since: number;
   readonly crash?: Crash;
+  /** The mark of this version of the job. Supervisors before format 3 publish none. */
+  readonly run?: string;
 }
 
 export interface Crash {
@@ -37,10 +39,11 @@ export function readPublished(values: readonly (string | undefined)[]): ServiceH
   const areCounts = (...numbers: unknown[]) => numbers.every((one) => Number.isInteger(one) && Number(one) < 2 ** 40);
   const records = values.flatMap((value) => {
     try {
-      const { state, restarts, since, at, crash } = JSON.parse(value ?? "");
+      const { state, restarts, since, at, crash, run } = JSON.parse(value ?? "");
       const last = crash && { at: crash.at, worker: crash.worker, status: crash.status };
       const isWhole = STATES.includes(state) && areCounts(restarts, since, at, ...Object.values(last ?? {}));
-      return isWhole ? [{ at: at as number, health: { state, restarts, since, ...(last && { crash: last }) } }] : [];
+      const health = { state, restarts, since, ...(last && { crash: last }), ...(typeof run === "string" && { run }) };
+      return isWhole ? [{ at: at as number, health }] : [];
     } catch {
       return [];
     }
@@ -68,4 +71,8 @@ export function warningAbout(
     `Read its log: ${ownCommand(stack, "logs", name)}`,
     ...(state === "failed" ? [`Start it again: ${replaceCommand(stack, `${name}-service`)}`] : []),
   ].join("\n");
+}
+
+export function stoppedWarning(name: string, stack?: string): string {
+  return `The job "${name}" has been stopped.\nStart it again: ${replaceCommand(stack, `${name}-service`)}`;
 }

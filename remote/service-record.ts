@@ -23,6 +23,8 @@ export interface StackService {
   readonly slice?: string;
   /** Undefined while its slice is parked or being replaced. */
   readonly placed?: PlacedService;
+  /** What its `Ending` has kept. Undefined if an earlier release deployed it last. */
+  readonly ending?: { readonly run: string; readonly done: boolean; readonly background?: boolean };
   /** Where the lasting copy of its log is, if it has one. */
   readonly keptLog?: string;
 }
@@ -31,9 +33,17 @@ export function servicesIn(resources: readonly StateResource[]): StackService[] 
   return resources
     .filter(({ type }) => type === "tpu:index:SliceService")
     .map(({ urn, outputs = {} }) => {
-      const cleanup = resources.find(({ parent, type }) => parent === urn && type.endsWith(":Cleanup"));
-      const placed = cleanup?.outputs as PlacedService | undefined;
-      return { name: nameOf(urn), urn, slice: outputs.slice as string, placed, keptLog: keptLogOf(outputs, resources) };
+      const child = (kind: string) => resources.find(({ parent, type }) => parent === urn && type.endsWith(`:${kind}`));
+      const placed = child("Cleanup")?.outputs as PlacedService | undefined;
+      const ending = child("Ending")?.inputs as StackService["ending"];
+      return {
+        name: nameOf(urn),
+        urn,
+        slice: outputs.slice as string,
+        placed,
+        ending,
+        keptLog: keptLogOf(outputs, resources),
+      };
     });
 }
 

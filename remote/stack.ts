@@ -35,6 +35,8 @@ const BACKEND_SECONDS = 300;
 
 export interface State {
   readonly resources: StateResource[];
+  /** Those that have been replaced and are still to be deleted. */
+  readonly replaced?: StateResource[];
   /** Whether an operation has begun and not ended. */
   readonly isDeploying: boolean;
   /** When it was last written. */
@@ -106,6 +108,7 @@ export async function exportState(stack: string | undefined, showSecrets: boolea
   const { manifest, resources = [], pending_operations: pending = [] } = deployment ?? {};
   return {
     resources: resources.filter((one) => !one.delete),
+    replaced: resources.filter((one) => one.delete),
     isDeploying: pending.length > 0,
     savedAt: manifest?.time,
   };

@@ -1,5 +1,5 @@
 // What each of the agent's steps takes and gives. The build writes the same types for Python, to agent/steps/types.pyi.
-import type { AutoReleaseArgs } from "./auto-release";
+import type { AutoReleaseArgs, LogPlace } from "./auto-release";
 import type { Examination } from "./examination";
 import type { PublishSettings, ServiceHealth } from "./health";
 import type { Owner } from "./owner";
@@ -23,12 +23,13 @@ export interface Steps {
   readonly logs: { args: LogsArgs; report: LogsReport };
   readonly upload: { args: UploadArgs; report: HostCount; sent: Piece[] };
   readonly download: { args: DownloadArgs; report: DownloadReport; sent: TransferSize | Piece[] };
-  readonly mount: { args: MountArgs; report: HostCount };
+  readonly mount: { args: MountArgs; report: MountReport };
   readonly files: { args: FilesArgs; report: FilesReport };
-  readonly auto_release: { args: AutoReleaseArgs; report: HostCount };
+  readonly auto_release: { args: AutoReleaseArgs; report: AutoReleaseReport };
   readonly auto_release_off: { args: object; report: HostCount };
   /** It reports once it holds, and never ends. */
-  readonly hold: { args: object; report: object };
+  readonly hold: { args: HoldArgs; report: object };
+  readonly deployed: { args: DeployedArgs; report: object };
   readonly adopt: { args: AdoptArgs; report: HostCount };
   readonly remove: { args: RemoveArgs; report: RemoveReport };
 }
@@ -110,6 +111,19 @@ export interface ServiceArgs {
   readonly restartOn?: readonly unknown[];
   readonly readiness?: ReadinessArgs;
   readonly maxRestarts?: number;
+  readonly restartExitCodes?: readonly number[];
+  readonly background?: boolean;
+  /** The names of all the program's services, if that is known. Any other of the stack's is stopped first. */
+  readonly staying?: readonly string[];
+  /** Whether every deploy has this one in `staying`, so that its absence there means that it has left. */
+  readonly listed?: boolean;
+  /** The mark under which its success is recorded, and where. */
+  readonly run?: string;
+  readonly log?: LogPlace;
+  /** Set if that run has succeeded, perhaps on other hosts. */
+  readonly done?: boolean;
+  /** Set if the user has asked for it to run again. */
+  readonly again?: boolean;
   /** Unset on machines that are not Google's, which have no metadata server. */
   readonly publish?: PublishSettings;
   /** How long it may take to be ready. */
@@ -167,7 +181,7 @@ export interface TransferSize {
 /** A file comes as any number of `part`s and then a `file`, each with `data` in base64. A link's `data` is its target. */
 export interface Piece {
   readonly kind: "folder" | "link" | "part" | "file";
-  /** From the source, and empty for the source itself. */
+  /** From the source, and empty for the source itself. It and a link's target have one character for each byte. */
   readonly path: string;
   readonly mode: number;
   readonly data: string;
@@ -175,6 +189,29 @@ export interface Piece {
 
 export interface ServiceReport {
   readonly phase: "running" | "finished";
+  /** That of the oldest supervisor that is running. It is 0 or absent for those before format 3. */
+  readonly format?: number;
+  /** Why its success cannot be written to Cloud Logging. */
+  readonly unlogged?: string;
+}
+
+export interface MountReport extends HostCount {
+  /** Not set for a bucket that still has the options of an earlier release. */
+  readonly tuned?: boolean;
+}
+
+export interface AutoReleaseReport extends HostCount {
+  /** Absent for an earlier release's daemon. */
+  readonly format?: number;
+}
+
+export interface HoldArgs {
+  /** Set for a deploy's first session, and not for one that takes the place of a dropped one. */
+  readonly begins: boolean;
+}
+
+export interface DeployedArgs {
+  readonly isComplete: boolean;
 }
 
 /** A `bucket`, or else `disks`: one for each slice of a multislice, as a disk's position may differ between them. */
@@ -184,6 +221,8 @@ export interface MountArgs {
   readonly path: string;
   readonly readOnly: boolean;
   readonly evenInUse: boolean;
+  /** Set if the user has asked for the step to be replaced. */
+  readonly again?: boolean;
   readonly bucket?: string;
   readonly gcsfuse?: Readonly<Record<string, string>>;
   readonly disks?: readonly DiskClues[];

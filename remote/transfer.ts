@@ -1,4 +1,5 @@
 // The deployer's end of `pulumi-tpu cp`. agent/jobs/transfer.py has the other. Each holds one batch at a time.
+import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { basename, dirname, join, resolve, sep } from "node:path";
 import { Failure } from "../catalog/faults/failure";
@@ -25,23 +26,27 @@ function count(tally: Tally, { kind, data }: Piece): void {
   tally.onProgress();
 }
 
+/** A name need not be UTF-8, so paths are kept as one character for each byte, and only the file system gets the bytes. */
+const asBytes = (text: string) => Buffer.from(text).toString("latin1");
+const raw = (path: string) => Buffer.from(path, "latin1");
+
 /** Only a link that is itself the source is followed. */
 function* walk(path: string, relative = ""): Generator<[string, string, fs.Stats]> {
-  const status = relative ? fs.lstatSync(path) : fs.statSync(path);
+  const status = relative ? fs.lstatSync(raw(path)) : fs.statSync(raw(path));
   yield [path, relative, status];
-  for (const name of status.isDirectory() ? fs.readdirSync(path).sort() : [])
+  for (const name of status.isDirectory() ? fs.readdirSync(raw(path), "latin1").sort() : [])
     yield* walk(join(path, name), relative ? `${relative}/${name}` : name);
 }
 
 function* piecesOf(source: string, { onLog }: Tally): Generator<Piece> {
   const buffer = Buffer.allocUnsafe(PIECE_BYTES);
-  for (const [file, path, status] of walk(source)) {
+  for (const [file, path, status] of walk(asBytes(source))) {
     const mode = status.mode & 0o777;
     if (status.isDirectory()) yield { kind: "folder", path, mode, data: "" };
-    else if (status.isSymbolicLink()) yield { kind: "link", path, mode, data: fs.readlinkSync(file) };
-    else if (!status.isFile()) onLog(`left out ${file}, which is not a file, a folder or a link`);
+    else if (status.isSymbolicLink()) yield { kind: "link", path, mode, data: fs.readlinkSync(raw(file), "latin1") };
+    else if (!status.isFile()) onLog(`left out ${raw(file).toString()}, which is not a file, a folder or a link`);
     else {
-      const descriptor = fs.openSync(file, "r");
+      const descriptor = fs.openSync(raw(file), "r");
       for (let size; (size = fs.readSync(descriptor, buffer));)
         yield { kind: "part", path, mode, data: buffer.toString("base64", 0, size) };
       fs.closeSync(descriptor);
@@ -63,7 +68,7 @@ function* batchesOf(source: string, tally: Tally): Generator<string> {
 }
 
 export async function upload(login: Login, source: string, path: string, workers: number[] | undefined, tally: Tally) {
-  for (const [, , status] of walk(source)) tally.total += status.isFile() ? status.size : 0;
+  for (const [, , status] of walk(asBytes(source))) tally.total += status.isFile() ? status.size : 0;
   const args = { path, workers, name: basename(resolve(source)) };
   await runAgent(
     login,
@@ -75,10 +80,10 @@ export async function upload(login: Login, source: string, path: string, workers
 /** Writes what a host sends. The host is not trusted to stay inside the destination. */
 class Receiver {
   private readonly folders = new Set<string>();
-  private open?: { readonly partial: string; readonly descriptor: number };
+  private open?: { readonly partial: Buffer; readonly descriptor: number };
 
   constructor(private readonly root: string) {
-    fs.mkdirSync(dirname(root), { recursive: true });
+    fs.mkdirSync(raw(dirname(root)), { recursive: true });
   }
 
   /** A file takes its place only once it is whole. */
@@ -86,21 +91,21 @@ class Receiver {
     const place = join(this.root, path);
     if (place === this.root ? kind === "link" : !this.folders.has(dirname(place))) throw outside(path);
     if (kind === "folder") {
-      const status = (path ? fs.lstatSync : fs.statSync)(place, { throwIfNoEntry: false });
-      if (!status?.isDirectory()) fs.mkdirSync(place, (mode & 0o777) | 0o700);
+      const status = (path ? fs.lstatSync : fs.statSync)(raw(place), { throwIfNoEntry: false });
+      if (!status?.isDirectory()) fs.mkdirSync(raw(place), (mode & 0o777) | 0o700);
       this.folders.add(place);
     } else if (kind === "link") {
       // A folder is not removed, so no link can take the place of one that is in `folders`.
-      fs.rmSync(place, { force: true });
-      fs.symlinkSync(data, place);
+      fs.rmSync(raw(place), { force: true });
+      fs.symlinkSync(raw(data), raw(place));
     } else {
-      const partial = join(dirname(place), `.pulumi-tpu-copy-${process.pid}`);
+      const partial = raw(join(dirname(place), `.pulumi-tpu-${randomUUID()}`));
       const open = (this.open ??= { partial, descriptor: fs.openSync(partial, "wx", mode & 0o777) });
       fs.writeFileSync(open.descriptor, Buffer.from(data, "base64"));
       if (kind === "part") return;
       fs.fchmodSync(open.descriptor, mode & 0o777);
       fs.closeSync(open.descriptor);
-      fs.renameSync(open.partial, place);
+      fs.renameSync(open.partial, raw(place));
       this.open = undefined;
     }
   }
@@ -118,7 +123,7 @@ function outside(path: string): Failure {
 export function receiverFor(destination: string, name: string): Receiver {
   const isFolder = /[\\/]$/.test(destination) || fs.statSync(destination, { throwIfNoEntry: false })?.isDirectory();
   if (isFolder && (name === ".." || name.includes("/") || name.includes(sep))) throw outside(name);
-  return new Receiver(resolve(destination, isFolder ? name : "."));
+  return new Receiver(asBytes(resolve(destination, isFolder ? name : ".")));
 }
 
 /** False if the host has no such path. */

@@ -2,8 +2,10 @@ import { createHash } from "node:crypto";
 import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync, statSync } from "node:fs";
 import { dirname, isAbsolute, join, relative, sep } from "node:path";
 import type { Ignore } from "ignore";
+import { patternsOf } from "../catalog/patterns";
 import { InputError, quote } from "../catalog/problems";
 import { decodeText } from "../catalog/text";
+import { holdsCredentials } from "./secret-files";
 
 /** A file by its content, or a symbolic link. */
 export type Entry = { readonly hash: string; readonly mode: number } | { readonly link: string };
@@ -14,6 +16,11 @@ export interface Tree {
   readonly entries: Readonly<Record<string, Entry>>;
   /** Of all paths and contents, and of which files are executable. As in git, other modes do not count. */
   readonly hash: string;
+  /** The files with credentials that are left out, as `exclude` has not asked for them. */
+  readonly withheld: readonly string[];
+  /** The entries with those, which releases before 0.3.0 copied, and the entries with no credentials at all. */
+  readonly all: Tree["entries"];
+  readonly harmless: Tree["entries"];
 }
 
 /** Worker 0 sends every byte to every host, so data belongs in a bucket. */
@@ -30,15 +37,6 @@ interface Rules {
 
 const sha256 = (data: string | Buffer) => createHash("sha256").update(data).digest("hex");
 const slashed = (from: string, to: string) => relative(from, to).split(sep).join("/");
-
-function patternsOf(...sources: (string | readonly string[] | Ignore)[]): Ignore {
-  // eslint-disable-next-line @typescript-eslint/no-require-imports -- loaded late, as most programs never need it
-  const ignore = require("ignore") as (options: object) => Ignore;
-  return sources.reduce<Ignore>(
-    (all, source) => all.add(source),
-    ignore({ ignorecase: false, allowRelativePaths: true }),
-  );
-}
 
 /** The rules that hold inside a folder that is being copied, even if an outer file's rules would have left it out. */
 function rulesWithin(folder: string, outer: readonly Rules[]): Rules[] {
@@ -87,14 +85,20 @@ export function readTree(source: string, exclude: readonly string[] = []): Tree 
   const sizes = new Map<string, number>();
   let bytes = 0;
   try {
-    for (const file of walk(root, rules, { folder: root, patterns: patternsOf(exclude) })) {
+    const patterns = patternsOf(exclude);
+    for (const file of walk(root, rules, { folder: root, patterns })) {
       const { size } = lstatSync(file);
       sizes.set(slashed(root, file), size);
       if ((bytes += size) > TREE_LIMITS.bytes) throw tooLarge(source, sizes, "bytes");
       if (sizes.size > TREE_LIMITS.files) throw tooLarge(source, sizes, "files");
     }
-    const entries = Object.fromEntries([...sizes.keys()].sort().map((path) => [path, entryAt(join(root, path))]));
-    return { entries, hash: hashUnder(USUAL_UMASK, entries) };
+    const read = [...sizes.keys()].sort().map((path) => ({ path, ...readEntry(join(root, path)) }));
+    const without = (paths: readonly string[]) =>
+      Object.fromEntries(read.filter(({ path }) => !paths.includes(path)).map(({ path, entry }) => [path, entry]));
+    const secret = read.filter(({ isSecret }) => isSecret).map(({ path }) => path);
+    const withheld = secret.filter((path) => !patterns.test(path).unignored);
+    const entries = without(withheld);
+    return { entries, hash: hashOf(entries), withheld, all: without([]), harmless: without(secret) };
   } catch (error) {
     if (!(error as NodeJS.ErrnoException).syscall) throw error;
     throw new InputError([`source ${quote(source)} cannot be read (${(error as Error).message}); exclude that path.`]);
@@ -109,16 +113,22 @@ function hashUnder(umask: number, entries: Tree["entries"]): string {
   return sha256(JSON.stringify(Object.fromEntries(masked)));
 }
 
-/** Format version 1 hashed whole modes. These are the hashes that it may have given this tree on any machine. */
-export function firstFormatHashes({ entries }: Tree): string[] {
-  return [sha256(JSON.stringify(entries)), ...UMASKS.map((umask) => hashUnder(umask, entries))];
+export function hashOf(entries: Tree["entries"]): string {
+  return hashUnder(USUAL_UMASK, entries);
 }
 
-function entryAt(file: string): Entry {
+/** The hashes that an earlier release may have given this tree on any machine. Format version 1 hashed whole modes. */
+export function earlierHashes({ all }: Tree): string[] {
+  return [sha256(JSON.stringify(all)), ...UMASKS.map((umask) => hashUnder(umask, all))];
+}
+
+function readEntry(file: string): { entry: Entry; isSecret?: boolean } {
   const stats = lstatSync(file);
-  if (stats.isSymbolicLink()) return { link: readlinkSync(file).split(sep).join("/") };
+  if (stats.isSymbolicLink()) return { entry: { link: readlinkSync(file).split(sep).join("/") } };
+  const contents = readFileSync(file);
   // Windows has no modes, and reports every file as writable by all.
-  return { hash: sha256(readFileSync(file)), mode: stats.mode & (process.platform === "win32" ? 0o644 : 0o777) };
+  const mode = stats.mode & (process.platform === "win32" ? 0o644 : 0o777);
+  return { entry: { hash: sha256(contents), mode }, isSecret: holdsCredentials(file, contents) };
 }
 
 function tooLarge(source: string, sizes: ReadonlyMap<string, number>, limit: keyof typeof TREE_LIMITS): InputError {

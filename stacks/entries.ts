@@ -42,6 +42,8 @@ interface BucketEntry extends Protectable {
   readonly location: string;
   /** Whether a destroy deletes it even if it holds anything. */
   readonly forceDestroy?: boolean;
+  /** Whether it stays, with all that it holds, when the stack is destroyed. */
+  readonly retainOnDelete?: boolean;
 }
 
 interface WorkersEntry extends Omit<RayWorkers, "placement"> {

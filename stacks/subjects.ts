@@ -64,9 +64,7 @@ function vmTpus(vm: Vm, around: Surroundings): Tpus[] {
 function candidateTpus(vm: Vm, isCandidate: boolean, { defaultLabels }: Surroundings): Tpus {
   const slice = resolveSlice(vm);
   const api = vm.api ?? defaultApi(slice, vm.vmImage);
-  // Neither a queued request nor a search goes through the provider.
-  const queued = api === "tpu" && (vm.queue ?? (vm.capacity === "flex-start" || vm.reservation));
-  const labels = { ...(queued || isCandidate ? {} : defaultLabels), ...vm.labels };
+  const labels = { ...defaultLabels, ...vm.labels };
   return {
     isCandidate,
     platform: platformOf(api),

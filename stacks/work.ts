@@ -15,9 +15,9 @@ type Urls = Readonly<Record<string, pulumi.Output<string>>>;
 
 /** Gives each one's URL. Pulumi adds to the name, which must be unique in the world. */
 export function deployBuckets({ buckets }: Environment): Urls {
-  const made = Object.entries(buckets).map(([name, { protect, ...args }]) => {
+  const made = Object.entries(buckets).map(([name, { protect, retainOnDelete, ...args }]) => {
     const options = { ...args, uniformBucketLevelAccess: true };
-    return [name, new (cloudStorage().Bucket)(safeName(name), options, { protect }).url];
+    return [name, new (cloudStorage().Bucket)(safeName(name), options, { protect, retainOnDelete }).url];
   });
   return Object.fromEntries(made);
 }

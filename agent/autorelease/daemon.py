@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
-from agent import layout
-from agent.autorelease import google, host, lock, peers, rules
+from agent import google, layout
+from agent.autorelease import host, lock, peers, rules
 from agent.failure import HostFailure
 from agent.transport.worker import Host
 
@@ -50,29 +50,34 @@ class Leader:
     def consider(self) -> None:
         if not self.judge()[0]:
             return
-        with lock.path().open() as deploys:
-            if not layout.try_lock(deploys):
-                return self.say("the slice stays, as a deploy is running")
+        with lock.path().open() as users:
+            is_ours = layout.try_lock(users)
             # No job is stopped for a slice that could not then be deleted.
             for target in self.spec["targets"]:
                 google.prove(target)
-            reason, looks = self.judge()
-            if not reason:
-                return None
+            reason, looks = self.judge(has_lock=is_ours)
+            if not reason or not (is_ours or reason == "time"):
+                return
             self.release(reason, looks)
         time.sleep(DELETE_SECONDS)
 
-    def judge(self) -> tuple[str | None, Sequence[rules.Look]]:
+    def judge(self, has_lock: bool = False) -> tuple[str | None, Sequence[rules.Look]]:
         """A host that does not answer counts as busy, too."""
         busy_at, self.busy_at = self.busy_at, time.monotonic()
         looks = self.ask("look", ANSWER_SECONDS)
-        self.busy_at = time.monotonic() if any(look["busy"] for look in looks) else busy_at
+        looks[0]["inUse"] &= not has_lock
+        is_busy = rules.is_at_work(looks) or any(look["hasLogin"] for look in looks)
+        self.busy_at = time.monotonic() if is_busy else busy_at
+        if self.spec["rules"]["whenDone"] and rules.have_ended(looks) and (obstacle := rules.obstacle(looks)):
+            self.say(f"the slice stays, as {obstacle}")
         return rules.reason(self.spec, looks, time.monotonic() - self.busy_at, time.time()), looks
 
     def release(self, reason: str, looks: Sequence[rules.Look]) -> None:
         """Returns only if the slice is still there, with its jobs running again."""
         self.say(f"the slice gives itself back: {reason}")
-        self.record({"reason": reason, "services": rules.endings(looks)})
+        ended, runs = rules.endings(looks), {token: run for look in looks for token, run in look["runs"].items()}
+        # A deploy asks about a job by its run, and `status` by its token.
+        self.record({"reason": reason, "services": {**ended, **{runs[token]: ended[token] for token in ended}}})
         try:
             self.ask("stop", max(look["stopSeconds"] for look in looks) + FLUSH_SECONDS)
             self.delete()

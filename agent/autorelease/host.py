@@ -3,26 +3,55 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+import time
+from typing import TYPE_CHECKING, Any
 
 from agent import layout, shell
+from agent.autorelease import lock, unit
 from agent.devices import facts
-from agent.jobs import health, owners, systemd
+from agent.jobs import health, owners, services, systemd
 from agent.transport.worker import Host
 
+if TYPE_CHECKING:
+    from agent.steps.types import ServiceHealth
+
 ASK_SECONDS = 15
+LONGEST_START_SECONDS = 3600
 
 
 def look(host: Host, wants_idle: bool) -> dict[str, Any]:
+    """`services` has the states of those that are not in the background, by their tokens. `runs` has their runs."""
     specs, healths = layout.records("services"), health.of_host(host)
     # Another user's services are in a home folder that we may not read.
-    states = dict.fromkeys(set(service_units()) - {spec["unit"] for spec in specs.values()}, "unknown")
+    others = set(service_units()) - {spec["unit"] for spec in specs.values()}
+    states = {other: "running" if systemd.is_active(other) else "unknown" for other in others}
+    stuck, runs = [], {}
     for name, spec in specs.items():
-        mark = owners.read(spec["unit"])
-        states[mark["token"] if mark else name] = healths[name]["state"]
-    busy = wants_idle and (has_login() or bool(facts.holders(facts.device_nodes())))
-    stop_seconds = max((spec["stopSeconds"] for spec in specs.values()), default=0)
-    return {"services": states, "busy": busy, "stopSeconds": stop_seconds}
+        if not spec.get("background"):
+            token = mark["token"] if (mark := owners.read(spec["unit"])) else name
+            states[token], runs[token] = healths[name]["state"], spec.get("run", token)
+            stuck += [token] if is_stuck(name, spec, healths[name]) else []
+    # While a job runs the slice stays anyway, so its host is spared the search.
+    holders = [] if "running" in states.values() else facts.holders(facts.device_nodes())
+    helpers = [name for name in facts.services_holding(holders).values() if specs.get(name, {}).get("background")]
+    return {
+        "services": states,
+        "runs": runs,
+        "stuck": stuck,
+        "chipsHeld": len(holders) > len(helpers),
+        "inUse": lock.is_held(),
+        "hasLogin": wants_idle and has_login(),
+        "deployed": unit.deployed_mark().exists(),
+        "stopSeconds": max((spec["stopSeconds"] for spec in specs.values()), default=0),
+    }
+
+
+def is_stuck(name: str, spec: dict[str, Any], now: ServiceHealth) -> bool:
+    """A job that crashes without end, or never starts, does no work. It must not keep an idle slice for ever."""
+    if now["state"] == "starting":
+        return time.time() > now["since"] + LONGEST_START_SECONDS
+    is_endless = now["state"] == "crashing" and spec.get("maxRestarts") is None
+    return is_endless and health.is_at_longest_delay(health.read_history(services.folder_of(name)))
 
 
 def has_login() -> bool:
@@ -38,15 +67,15 @@ def stop() -> None:
     """Each job gets its stopSeconds. A mount that something else still uses cannot be stopped, and is only flushed."""
     if service_units():
         ask(*systemd.SUDO, "systemctl", "stop", *service_units(), seconds=None)
-    codes = [shell.run([*systemd.SUDO, "systemctl", "stop", unit]).code for unit in mount_units()]
+    codes = [shell.run([*systemd.SUDO, "systemctl", "stop", name]).code for name in mount_units()]
     if any(codes):
         os.sync()
 
 
 def resume() -> None:
     """A job that has ended stays so."""
-    for unit in [*mount_units(), *service_units()]:
-        shell.run([*systemd.SUDO, "systemctl", "start", unit])
+    for name in [*mount_units(), *service_units()]:
+        shell.run([*systemd.SUDO, "systemctl", "start", name])
 
 
 def service_units() -> list[str]:

@@ -1,4 +1,4 @@
-"""Keeps a release and a deploy apart. Deploys share a lock on worker 0, and a release needs it alone."""
+"""Keeps a release from a slice that is in use. Deploys, `run` and `cp` share a lock, and a release needs it alone."""
 
 from __future__ import annotations
 
@@ -19,6 +19,11 @@ _shared: list[IO[str]] = []
 def path() -> Path:
     """Not in the home folder, as another stack may deploy here as another user."""
     return layout.system("/var/lib/pulumi-tpu/deploys.lock")
+
+
+def is_held() -> bool:
+    with path().open() as file:
+        return not layout.try_lock(file)
 
 
 def share() -> None:

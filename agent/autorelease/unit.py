@@ -10,8 +10,8 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from agent import bundle, layout
-from agent.autorelease import google, lock, peers
+from agent import bundle, google, layout
+from agent.autorelease import lock, peers
 from agent.jobs import systemd
 from agent.transport.worker import Host
 
@@ -31,12 +31,18 @@ def folder() -> Path:
     return layout.home() / "auto-release"
 
 
+def deployed_mark() -> Path:
+    """It is there on worker 0 from the end of a deploy that has succeeded until the next begins."""
+    return folder() / "deployed"
+
+
 def prove(host: Host, args: AutoReleaseArgs) -> None:
     for target in args["targets"]:
         google.prove(target)
 
 
 def install(host: Host, spec: dict[str, Any]) -> None:
+    make_lock()
     layout.write(folder() / "spec.json", json.dumps({**spec, "host": host._asdict()}))
     bundle.write_program(folder() / "daemon.pyz", START)
     systemd.install(UNIT, unit_text())

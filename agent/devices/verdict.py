@@ -27,6 +27,7 @@ STAGES = {
 }
 BOUNDS = "^TPU_.*(BOUNDS|VISIBLE)"
 MISSED_LIBRARY = r"(?:Could not (?:dlopen|load dynamic) library '|\b(?=\S+: cannot open shared object))(lib[\w.+-]+)"
+WITHOUT_PROOF = 'To deploy without the proof, set verify.whenBusy to "skip".'
 
 
 def unproven(reason: str) -> DeviceReport:

@@ -112,7 +112,7 @@ def put(path: Path, entry: dict[str, Any], contents: Path | None) -> None:
         if not path.is_symlink() or os.readlink(path) != entry["link"]:
             layout.link(path, entry["link"])
     elif contents:
-        partial = path.with_name(f".pulumi-tpu-{os.getpid()}")
+        partial = layout.partial_of(path)
         partial.touch(0o600)
         shutil.copyfile(contents, partial)
         partial.chmod(entry["mode"])

@@ -1,6 +1,6 @@
 """Ties a service's hosts together, so that they start at once and none goes on without the others.
 
-The first host listens, and each of the rest keeps a connection to it. A connection that ends is the only bad news.
+The first host listens, and each of the rest keeps a connection to it. If a run breaks off, it finds out why.
 """
 
 from __future__ import annotations
@@ -11,26 +11,44 @@ import socket
 import struct
 import time
 from contextlib import suppress
-from typing import Any, Callable, Mapping
+from enum import IntEnum
+from typing import Any, Callable, Mapping, NamedTuple
 
-GO, GIVE_UP, DONE, FINISHED, CRASHED = b"g", b"u", b"d", b"f", b"c"
-# After CRASHED come the worker and its exit status.
-CRASH = struct.Struct("!HH")
+GO, GIVE_UP, DONE, FINISHED, ROLL_CALL, ENDED = b"g", b"u", b"d", b"f", b"r", b"e"
+# After ENDED come the fields of an Ending.
+ENDING = struct.Struct("!BHH")
 GREETING_SECONDS = 5
+ROLL_CALL_SECONDS = 10
 RETRY_SECONDS = 0.5
 # A host that has lost power closes nothing. It is missed within a minute.
 KEEPALIVE = {socket.TCP_KEEPIDLE: 20, socket.TCP_KEEPINTVL: 10, socket.TCP_KEEPCNT: 4}
 
 
+class Cause(IntEnum):
+    """Why a host's run broke off. A later cause explains earlier ones on other hosts, as JAX aborts without a peer."""
+
+    OTHER_HOST = 0
+    CRASHED = 1
+    TOLD = 2
+    OUT_OF_MEMORY = 3
+    STOPPED = 4
+    LOST = 5
+
+
+class Ending(NamedTuple):
+    cause: int
+    worker: int = 0
+    status: int = 0
+
+
 class Gang:
     def __init__(self, spec: Mapping[str, Any], worker: int, may_start: Callable[[], bool] = lambda: True) -> None:
         """Returns once every host of the service has come this far. The first then asks `may_start`, for them all."""
-        self.worker, self.leads = worker, worker == spec["workers"][0]
+        self.leads = worker == spec["workers"][0]
         self.token: bytes = spec["token"].encode()
         self.done: set[socket.socket] = set()
         self.finished = False
-        self.crash: tuple[int, ...] | None = None
-        """The first worker whose program is known to have crashed, and its exit status."""
+        self.endings: dict[socket.socket, Ending] = {}
         meeting = (spec["address"], spec["port"])
         if self.leads:
             self.peers = self._gather(meeting, len(spec["workers"]) - 1)
@@ -41,21 +59,17 @@ class Gang:
             self.peers, self.starts = [leader], word == GO
 
     def holds(self, seconds: float) -> bool:
-        """Listens for a while. False once a host has dropped out."""
-        words = {peer: receive(peer) for peer in readable(self.peers, seconds)}
-        for peer, word in words.items():
-            if word == CRASHED and len(details := receive(peer, CRASH.size)) == CRASH.size:
-                self.crash = self.crash or CRASH.unpack(details)
-            self.done.add(peer)
-            self.finished = word == FINISHED
-        return all(word in (DONE, FINISHED) for word in words.values())
-
-    def report_crash(self, status: int) -> None:
-        """Another host's crash may have caused this one, and then counts in its place."""
-        self.holds(0)
-        self.crash = self.crash or (self.worker, status)
-        if not self.leads:
-            self._tell(CRASHED + CRASH.pack(self.worker, status))
+        """Listens for a while. False once the run has broken off on another host."""
+        for peer in readable([peer for peer in self.peers if peer not in self.endings], seconds):
+            word = receive(peer)
+            if word in (DONE, FINISHED):
+                self.done.add(peer)
+                self.finished = word == FINISHED
+            elif word == ENDED and len(fields := receive(peer, ENDING.size)) == ENDING.size:
+                self.endings[peer] = Ending(*ENDING.unpack(fields))
+            else:
+                self.endings[peer] = Ending(Cause.OTHER_HOST if word == ROLL_CALL else Cause.LOST)
+        return not self.endings
 
     def finish(self) -> bool:
         """Says that this host's program has succeeded, and waits. True if every other host's did too."""
@@ -67,6 +81,24 @@ class Gang:
         if self.leads:
             self._tell(FINISHED)
         return True
+
+    def break_off(self, own: Ending) -> Ending:
+        """Ends the run on every host. On the first host it gives the ending that explains the others."""
+        if not self.leads:
+            self._tell(ENDED + ENDING.pack(*own))
+            self.leave()
+            return own
+        self.holds(0)
+        # Of two that are alike the earlier counts, as it may have caused the other.
+        earlier = list(self.endings.values())
+        # An open connection does not show that its host is alive. Only an answer does.
+        self._tell(ROLL_CALL)
+        deadline = time.monotonic() + ROLL_CALL_SECONDS
+        while len(self.endings) < len(self.peers) and time.monotonic() < deadline:
+            self.holds(RETRY_SECONDS)
+        silent = [Ending(Cause.LOST)] * (len(self.peers) - len(self.endings))
+        self.leave()
+        return max([*earlier, own, *self.endings.values(), *silent], key=lambda ending: ending.cause)
 
     def leave(self) -> None:
         for peer in self.peers:

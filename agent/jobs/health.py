@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Iterable, Literal, Mapping
 
 from agent import layout
 from agent.jobs import log, systemd
+from agent.jobs.gang import Cause, Ending
 from agent.transport.worker import Host
 
 if TYPE_CHECKING:
@@ -21,29 +22,44 @@ LONGEST_DELAY_SECONDS = 300
 # A run that lasts this long ends a streak of crashes.
 STABLE_SECONDS = 600
 SHORTEST_RECOVERY_SECONDS = 30
+# A program that says "start me again" so soon after its start, so often in a row, has crashed.
+HASTY_SECONDS = 30
+MOST_HASTY_RUNS = 4
 WORST_FIRST = ["failed", "crashing", "stopped", "starting", "running", "done"]
 NO_CRASHES = {"restarts": 0, "streak": 0, "due": False}
+# Of the files in a service's folder. A spec with none is of format 1, whose supervisor keeps no history.
+FORMAT = 3
 
 State = Literal["starting", "running", "crashing", "failed", "done", "stopped"]
 History = Mapping[str, Any]
-"""`restarts`, the `streak` of short runs, the last `crash` and how long that run `lived`, and if a restart is `due`."""
+"""`restarts`, the `streak` of short runs, the last `crash` and how long that run `lived`, if a restart is `due`, and
+how many `hasty` runs in a row have asked for one."""
 
 
 def read_state(folder: Path) -> dict[str, Any]:
-    with suppress(FileNotFoundError):
-        return dict(json.loads((folder / "state.json").read_text()))
-    return {"phase": "new"}
+    return dict(layout.read_record(folder / "state.json") or {"phase": "new"})
+
+
+def write_state(folder: Path, phase: str) -> None:
+    layout.write_record(folder / "state.json", {"phase": phase, "since": time.time(), "format": FORMAT})
 
 
 def read_history(folder: Path) -> History:
-    with suppress(FileNotFoundError):
-        return dict(json.loads((folder / "history.json").read_text()))
-    return NO_CRASHES
+    return dict(layout.read_record(folder / "history.json") or NO_CRASHES)
 
 
 def write_history(folder: Path, history: History) -> None:
-    with suppress(OSError):
-        layout.write(folder / "history.json", json.dumps(history))
+    layout.write_record(folder / "history.json", history)
+
+
+def after_run(history: History, ending: Ending, lived: float) -> History:
+    hasty = history.get("hasty", 0) + 1 if ending.cause == Cause.TOLD and lived < HASTY_SECONDS else 0
+    if ending.cause in (Cause.CRASHED, Cause.OUT_OF_MEMORY) or hasty > MOST_HASTY_RUNS:
+        crash: Crash = {"at": int(time.time()), "worker": ending.worker, "status": ending.status}
+        return after_crash({**history, "hasty": hasty}, crash, lived)
+    # The next run does not follow a crash, and so has none to outlive.
+    streak = 0 if lived >= STABLE_SECONDS else history["streak"]
+    return {**history, "hasty": hasty, "streak": streak, "lived": STABLE_SECONDS}
 
 
 def after_crash(history: History, crash: Crash, lived: float) -> History:
@@ -62,6 +78,10 @@ def is_spent(history: History, most: int | None) -> bool:
 def delay_of(history: History) -> int:
     """The seconds from a crash to the next start."""
     return int(min(FIRST_DELAY_SECONDS * 2 ** (history["streak"] - 1), LONGEST_DELAY_SECONDS)) if history["due"] else 0
+
+
+def is_at_longest_delay(history: History) -> bool:
+    return delay_of({**history, "due": True}) == LONGEST_DELAY_SECONDS
 
 
 def judge(state: Mapping[str, Any], history: History, most: int | None, now: float) -> State:
@@ -88,6 +108,8 @@ def read(folder: Path) -> ServiceHealth:
         "restarts": history["restarts"],
         "since": int(state.get("since", now)),
     }
+    if spec.get("run"):
+        health["run"] = spec["run"]
     return {**health, "crash": history["crash"]} if "crash" in history else health
 
 
@@ -114,7 +136,10 @@ def of_host(host: Host, _: None = None) -> dict[str, ServiceHealth]:
     found = {}
     for name, spec in layout.records("services").items():
         found[name] = health = read(layout.home() / "services" / name)
-        if health["state"] not in ("done", "failed") and not systemd.is_active(spec["unit"]):
+        if health["state"] not in ("done", "failed") and (layout.home() / "services" / name / "held").exists():
+            # A deploy has stopped it for a mount, and starts it again.
+            health["state"] = "starting"
+        elif health["state"] not in ("done", "failed") and not systemd.is_active(spec["unit"]):
             # Between two runs systemd calls the unit activating, which is not active.
             between_runs = health["state"] != "running" and time.time() < health["since"] + 2 * FIRST_DELAY_SECONDS
             health["state"] = health["state"] if between_runs else "stopped"

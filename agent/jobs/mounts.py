@@ -24,7 +24,8 @@ READ_ONLY = {"ext3": "ro,noload", "ext4": "ro,noload", "xfs": "ro,norecovery"}
 NOBODY = {"stack": "", "token": "", "urn": ""}
 
 
-def mount(host: Host, args: dict[str, Any]) -> None:
+def mount(host: Host, args: dict[str, Any]) -> bool:
+    """Gives whether the mount has today's options. One that an earlier release made keeps its own while it stays."""
     name, owner, where = args["name"], args.get("owner", {}), layout.place(args["path"])
     where = where.parent.resolve() / where.name
     unit, disk = f"{systemd.escape_path(where)}.mount", args.get("disk", {}).get("name")
@@ -41,11 +42,14 @@ def mount(host: Host, args: dict[str, Any]) -> None:
             taken = {record["uuid"] for record in layout.records("mounts").values() if record["uuid"]} - {own}
             device = disks.with_file_system(disks.find(args["disk"], own, taken), disk, args["readOnly"])
         text = unit_text(name, where, disk_settings(device, args["readOnly"]) if device else bucket_settings(args))
-        record = {"unit": unit, "where": str(where), "disk": disk, "uuid": device and device.tags["UUID"], "text": text}
         attached = not args.get("wasAttached") or (same_disk and is_ours_to_detach(same_disk))
         mark = owners.mark_of(owner, name, disk=disk, attached=bool(attached), madeDisk=args.get("madeDisk", False))
 
-        kept = here if here and without_name(earlier[here]["text"]) == without_name(text) else None
+        kept = here if here and meaning_of(earlier[here]["text"]) == meaning_of(text) else None
+        if kept and not is_tuned(earlier[kept]["text"]) and is_tuned(text) and args.get("again"):
+            kept = None
+        text = earlier[kept]["text"] if kept else text
+        record = {"unit": unit, "where": str(where), "disk": disk, "uuid": device and device.tags["UUID"], "text": text}
         for other in earlier:
             if other != kept:
                 forget(other, {"owner": owner, "evenInUse": args.get("evenInUse")})
@@ -59,6 +63,7 @@ def mount(host: Host, args: dict[str, Any]) -> None:
         if device and not args["readOnly"]:
             fit(device, where)
         mount_users.resume(where)
+        return bool(device) or is_tuned(text)
 
 
 def predecessors(name: str, unit: str, disk: str | None, owner: owners.Owner) -> dict[str, Any]:
@@ -81,8 +86,13 @@ def predecessors(name: str, unit: str, disk: str | None, owner: owners.Owner) ->
     return found
 
 
-def without_name(text: str) -> str:
-    return re.sub(r"^Description=.*", "", text, flags=re.MULTILINE)
+def meaning_of(text: str) -> str:
+    """A unit without the parts that are no reason to stop its jobs and mount it again."""
+    return re.sub(r"^(Description|Before)=.*\n|,rename_dir_limit=.*", "", text, flags=re.MULTILINE)
+
+
+def is_tuned(text: str) -> bool:
+    return ",rename_dir_limit=" in text
 
 
 def is_ours_to_detach(record: Mapping[str, Any]) -> bool:
@@ -108,8 +118,10 @@ def fit(device: disks.Device, where: Path) -> None:
 
 
 def unit_text(name: str, where: Path, settings: Mapping[str, str]) -> str:
-    description = {"Description": f"pulumi-tpu mount {name}"}
-    return systemd.render({"Unit": description, "Mount": {"Where": where, **settings}, **systemd.WANTED})
+    # At a shutdown systemd then stops the services first, also those that were installed before this mount.
+    services = " ".join(spec["unit"] for spec in layout.records("services").values())
+    unit = {"Description": f"pulumi-tpu mount {name}", **({"Before": services} if services else {})}
+    return systemd.render({"Unit": unit, "Mount": {"Where": where, **settings}, **systemd.WANTED})
 
 
 def disk_settings(device: disks.Device, read_only: bool) -> dict[str, str]:
@@ -126,6 +138,10 @@ def bucket_settings(args: Mapping[str, Any]) -> dict[str, str]:
     bucket, _, folder = args["bucket"].partition("/")
     options = ["ro" if args["readOnly"] else "rw", "_netdev", "nofail", "allow_other", "implicit_dirs"]
     options += [f"uid={os.getuid()}", f"gid={os.getgid()}", *([f"only_dir={folder}"] if folder else [])]
+    options.append(f"rename_dir_limit={args['gcsfuse']['renameDirLimit']}")
+    # Otherwise a host goes on missing a checkpoint that another has just made. An older gcsfuse lacks the option.
+    if "metadata-cache-negative-ttl-secs" in shell.run(["gcsfuse", "--help"]).printed:
+        options.append("metadata_cache_negative_ttl_secs=0")
     return {"What": bucket, "Type": "gcsfuse", "Options": ",".join(options)}
 
 

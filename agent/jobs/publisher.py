@@ -1,4 +1,8 @@
-"""Publishes a service's health as a guest attribute, which Google's API shows with no SSH. It holds no user's text."""
+"""Tells Google how a service is doing, with none of the user's text.
+
+Its health is a guest attribute, which Google's API shows with no SSH. Its success also goes to Cloud Logging, which
+outlives the slice.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +14,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Mapping
 
-from agent import layout, metadata
+from agent import google, layout, metadata
+from agent.failure import HostFailure
 from agent.jobs import health, owners
 
 LOOK_SECONDS = 0.5
@@ -19,8 +24,9 @@ RETRY_SECONDS = 6
 
 
 class Publisher:
-    def __init__(self, folder: Path, unit: str, settings: Mapping[str, Any]) -> None:
-        self.folder, self.unit, self.settings = folder, unit, settings
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.is_logged = False
         self.closing = threading.Event()
         self.thread = threading.Thread(target=self._run, daemon=True)
         self.thread.start()
@@ -32,27 +38,39 @@ class Publisher:
 
     def _run(self) -> None:
         while True:
-            last, status = self.closing.wait(LOOK_SECONDS), None
+            last, status, is_logged = self.closing.wait(LOOK_SECONDS), None, True
             with suppress(OSError, http.client.HTTPException):
-                status = self._publish()
-            if last and status not in (429, 503):
+                spec, now = json.loads((self.folder / "spec.json").read_text()), health.read(self.folder)
+                status = self._publish(spec, now)
+                is_logged = now["state"] != "done" or self._log_success(spec)
+            if last and status not in (429, 503) and is_logged:
                 return
-            if status != 200:
+            if status != 200 or not is_logged:
                 (time.sleep if last else self.closing.wait)(RETRY_SECONDS)
 
-    def _publish(self) -> int:
+    def _publish(self, spec: Mapping[str, Any], now: Mapping[str, Any]) -> int:
         """Writes only news and heartbeats. Each run has a supervisor of its own, so a file holds what was written."""
-        mark, now, record = owners.read(self.unit), health.read(self.folder), self.folder / "published.json"
+        mark, settings, record = owners.read(spec["unit"]), spec["publish"], self.folder / "published.json"
         if not mark:
             return 200
-        news = [mark["token"], now["state"], now["restarts"]]
-        if record.exists() and json.loads(record.read_text()) == news:  # noqa: SIM102
-            if time.time() < record.stat().st_mtime + self.settings["heartbeatSeconds"]:
-                return 200
-        status = put(f"{self.settings['namespace']}/service-{mark['token']}", {**now, "at": int(time.time())})
+        news = [mark["token"], now["state"], now["restarts"], now.get("run")]
+        if layout.read_record(record) == news and time.time() < record.stat().st_mtime + settings["heartbeatSeconds"]:
+            return 200
+        status = put(f"{settings['namespace']}/service-{mark['token']}", {**now, "at": int(time.time())})
         if status == 200:
-            layout.write(record, json.dumps(news))
+            layout.write_record(record, news)
         return status
+
+    def _log_success(self, spec: Mapping[str, Any]) -> bool:
+        """False if it is worth trying again. google/endings.ts reads the entry."""
+        if self.is_logged or not spec.get("log"):
+            return True
+        try:
+            google.log(spec["log"], {"services": {spec["run"]: "done"}})
+        except HostFailure as failure:
+            return failure.finding.kind == google.NO_ROLE
+        self.is_logged = True
+        return True
 
 
 def put(key: str, value: object) -> int:

@@ -29,7 +29,9 @@ class LogSearch:
     """Whether the program has printed some text in its latest run."""
 
     def __init__(self, folder: Path, text: str) -> None:
-        self.follower, self.text = log.Follower(folder), text.encode()
+        self.follower = log.Follower(folder)
+        # The log has been masked, so a secret in the text is found as its mask.
+        self.texts = {text.encode(), output.redact(text).encode()}
         self.found, self.unfinished = False, b""
 
     def look(self) -> bool:
@@ -39,7 +41,7 @@ class LogSearch:
                 if line.startswith(log.NOTE.encode()):
                     self.found = self.found and not line.endswith(b"] running")
                 else:
-                    self.found = self.found or self.text in line
+                    self.found = self.found or any(text in line for text in self.texts)
             self.unfinished = lines[-1]
         return self.found
 
@@ -60,8 +62,9 @@ class Watch:
 
     def start(self) -> None:
         """A service that has been crashing starts at once, with all its restarts before it."""
-        ailing = health.read(self.folder)["state"] in ("crashing", "failed")
-        for file in ("crash", "held", *(["history.json"] if ailing else [])):
+        if health.read(self.folder)["state"] in ("crashing", "failed"):
+            health.write_history(self.folder, health.NO_CRASHES)
+        for file in ("crash", "held"):
             (self.folder / file).unlink(missing_ok=True)
         systemd.control("start", self.unit)
 
@@ -74,8 +77,8 @@ class Watch:
             self.may_crash = False
             (self.folder / "crash").unlink()
         if phase == "failed":
-            for file in ("history.json", "state.json"):
-                (self.folder / file).unlink(missing_ok=True)
+            health.write_history(self.folder, health.NO_CRASHES)
+            health.write_state(self.folder, "new")
             systemd.control("restart", self.unit)
             self.began = time.monotonic()
         if phase == "new" and time.monotonic() > self.began + FIRST_WORD_SECONDS:
@@ -84,7 +87,7 @@ class Watch:
         self.held_since = self.held_since if running else None
         lacks = "" if done else self.lacks(time.time() - state["since"]) if running else f"it is {phase}"
         logged = bool(self.is_checked and self.search and (done or running) and self.search.look())
-        return {"done": done, "lacks": lacks, "logged": logged}
+        return {"done": done, "lacks": lacks, "logged": logged, "format": state.get("format", 0)}
 
     def lacks(self, lived: float) -> str:
         readiness = self.readiness
@@ -109,7 +112,7 @@ class Watch:
 
     def ending(self) -> str:
         """After a colon comes the system's own error, which may quote the command."""
-        words, colon, error = (self.folder / "crash").read_text().partition(":")
+        words, colon, error = ((self.folder / "crash").read_text() or "it has crashed").partition(":")
         return words + colon + output.redact(error)
 
 

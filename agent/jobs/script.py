@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Mapping
 from agent import output, program, shell
 from agent.diagnosis import last_lines
 from agent.failure import HostFailure
-from agent.jobs import launch
+from agent.jobs import guard, launch
 from agent.transport.worker import Host
 
 if TYPE_CHECKING:
@@ -16,6 +16,12 @@ if TYPE_CHECKING:
 
 
 def execute(host: Host, args: Mapping[str, Any]) -> CommandResult:
+    # A job that has yet to take the chips is no reason: one deploy may start both, and the script may need them first.
+    with guard.beside(guard.jobs_at_work(host, only_with_chips=True), args) as command:
+        return execute_as_given(host, command)
+
+
+def execute_as_given(host: Host, args: Mapping[str, Any]) -> CommandResult:
     process = launch.prepare(host, args).start()
     deadline, kept = time.monotonic() + args["seconds"], b""
     for _, chunk in program.follow(process):

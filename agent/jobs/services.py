@@ -7,14 +7,17 @@ import json
 import os
 import socket
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Mapping
 
-from agent import bundle, layout, output, shell
+from agent import bundle, google, layout, output, program, shell
+from agent.autorelease import rules
 from agent.failure import HostFailure
 from agent.jobs import health, launch, owners, systemd
 from agent.runtime import container
+from agent.transport import worker
 from agent.transport.worker import Host
 
 if TYPE_CHECKING:
@@ -22,8 +25,8 @@ if TYPE_CHECKING:
 
 # Above the ports of JAX and libtpu, and below those that the kernel hands out.
 PORTS = range(8700, 8800)
-# A spec with none is format version 1's, whose supervisor keeps no history and publishes nothing.
-SPEC_FORMAT = 2
+# What a deploy can change in a spec with no restart.
+SETTINGS = ("maxRestarts", "restartExitCodes", "background", "listed", "publish", "log", "run", "secrets")
 START = """import os, pathlib, sys
 from agent.jobs.supervisor import Supervisor
 os._exit(Supervisor(pathlib.Path(sys.argv[0]).parent).run())
@@ -56,6 +59,11 @@ def unit_text(name: str, stop_seconds: int) -> str:
                 "ExecStart": " ".join(map(systemd.word, [sys.executable, "-I", folder_of(name) / "supervisor.pyz"])),
                 "Restart": "on-failure",
                 "RestartSec": health.FIRST_DELAY_SECONDS,
+                # The supervisor exits so after SIGTERM. If that did not come from systemd, the job must start again.
+                "SuccessExitStatus": program.TERMINATED,
+                "RestartForceExitStatus": program.TERMINATED,
+                # By default systemd answers the kernel's kill with a stop, which the supervisor would not count.
+                "OOMPolicy": "continue",
                 # The supervisor passes the signal on, and must live to see the program out.
                 "KillMode": "mixed",
                 "TimeoutStopSec": stop_seconds + 15,
@@ -76,6 +84,7 @@ def survey(host: Host, args: ServiceArgs) -> dict[str, Any]:
         launch.prepare(host, args["job"])
         if "logDirectory" in args["job"]:
             require_mount(args["job"]["logDirectory"])
+        require_time_to_run(name, args["stopSeconds"])
     elif not owners.may_take(owner, name, mark, name):
         installed = False
     if installed:
@@ -94,17 +103,51 @@ def require_mount(directory: str) -> None:
         raise HostFailure("job-setup", f"logDirectory {output.redact(directory)} is not on a mount that can be written")
 
 
+def require_time_to_run(name: str, stop_seconds: int) -> None:
+    """Jobs are stopped their `stopSeconds` before Google's own limit, so a longer one could end the slice at once."""
+    release = layout.read_record(layout.home() / "auto-release/spec.json")
+    before = layout.records("services").get(name, {}).get("stopSeconds", 0)
+    if (
+        release
+        and stop_seconds > before
+        and rules.end_of(release, stop_seconds) <= time.time() < rules.end_of(release, 0)
+    ):
+        raise HostFailure(
+            "release-at-once", f"stopSeconds {stop_seconds} is more than the time that the slice has left"
+        )
+
+
+def why_unlogged(host: Host, log: Mapping[str, Any]) -> str | None:
+    """Why this host cannot write a job's success to Cloud Logging, if it cannot."""
+    try:
+        google.log(log, {}, dry_run=True)
+    except HostFailure as failure:
+        return failure.finding.evidence
+    return None
+
+
 def folder_named(job: Mapping[str, Any]) -> object:
     """With an image, no directory means the image's own and not the home folder."""
     return layout.place(job["directory"]) if job.get("directory") else bool(job.get("image")) or Path.home()
 
 
-def free_port(host: Host, name: str) -> int:
-    taken = {spec["port"] for other, spec in layout.records("services").items() if other != name}
-    for port in (port for port in PORTS if port not in taken):
-        with suppress(OSError), socket.create_server((host.addresses[host.worker], port)):
+def reserve_port(host: Host, name: str) -> int:
+    """A port is open only while its hosts meet, so a file keeps it from a service that is deployed at the same time."""
+    with layout.mutex("ports"):
+        reserved = {path.parent.name: layout.read_record(path) for path in folder_of("").glob("*/port")}
+        installed = {other: spec["port"] for other, spec in layout.records("services").items()}
+        taken = {port for other, port in {**installed, **reserved}.items() if other != name}
+        for port in (port for port in PORTS if port not in taken and can_listen(host, port)):
+            folder_of(name).mkdir(parents=True, exist_ok=True, mode=0o700)
+            layout.write(folder_of(name) / "port", str(port))
             return port
     raise HostFailure("job-setup", f"no port from {PORTS[0]} to {PORTS[-1]} is free for the service's hosts to meet on")
+
+
+def can_listen(host: Host, port: int) -> bool:
+    with suppress(OSError), socket.create_server((host.addresses[host.worker], port)):
+        return True
+    return False
 
 
 def adopt(host: Host, args: AdoptArgs | ServiceArgs) -> None:
@@ -120,12 +163,17 @@ def remove(host: Host, args: Mapping[str, Any]) -> None:
 
 
 def make_way(host: Host, args: dict[str, Any]) -> None:
-    """Stops the old job, also where the same job ran under a name that the program no longer has."""
+    """Stops the old job, and the stack's jobs that the program no longer has. Pulumi would remove those only later."""
     remove(host, args)
     for other, spec in layout.records("services").items():
-        mark = owners.read(spec["unit"])
-        if spec["digest"] == args["digest"] and owners.may_take(args["owner"], args["name"], mark, other):
+        if not owners.may_take(args["owner"], args["name"], owners.read(spec["unit"]), other):
+            continue
+        if spec["digest"] == args["digest"]:
             forget(other)
+        elif spec.get("listed", True) and other not in args.get("staying", [other]) and systemd.is_active(spec["unit"]):
+            if host.worker == spec["workers"][0]:
+                worker.progress(f'stopping the service "{other}" first, as the program no longer has it')
+            systemd.control("stop", spec["unit"])
 
 
 def forget(name: str) -> None:
@@ -135,31 +183,51 @@ def forget(name: str) -> None:
     spec = layout.records("services").get(name)
     if spec and spec["contained"]:
         shell.run([*container.DOCKER, "rm", "--force", f"pulumi-tpu-{name}"])
-    for file in ("spec.json", "state.json", "history.json", "published.json", "crash", "held", "supervisor.pyz"):
+    remember_unmasked(name)
+    records = ("spec.json", "state.json", "history.json", "published.json", "port")
+    for file in (*records, "crash", "held", "supervisor.pyz"):
         (folder_of(name) / file).unlink(missing_ok=True)
 
 
+def secrets_in_log(name: str) -> list[str]:
+    """What may stand unmasked in a service's log, as supervisors before format 3 stored what was printed."""
+    spec, earlier = (layout.read_record(folder_of(name) / file) for file in ("spec.json", "unmasked.json"))
+    return sorted({*(spec or {}).get("secrets", []), *(earlier or [])})
+
+
+def remember_unmasked(name: str) -> None:
+    """Keeps the secrets of such a supervisor for `logs`, before its spec is changed or removed."""
+    if health.read_state(folder_of(name)).get("format") is None and (secrets := secrets_in_log(name)):
+        layout.write_record(folder_of(name) / "unmasked.json", secrets)
+
+
 def install(host: Host, spec: dict[str, Any]) -> None:
-    name, job = spec["name"], spec["job"]
-    folder_of(name).mkdir(parents=True, exist_ok=True, mode=0o700)
+    name, job, folder = spec["name"], spec["job"], folder_of(spec["name"])
+    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
     contained = "image" in {**job, **container.manifest_of(launch.activation(job.get("runtime")))}
     owners.write(unit_of(name), owners.mark_of(spec.pop("owner"), name))
+    # These get their room now, as the job may fill the disk.
+    health.write_state(folder, "finished" if spec.pop("done") else "new")
+    health.write_history(folder, health.NO_CRASHES)
+    layout.write_record(folder / "published.json", None)
+    (folder / "pause").touch()
     write_supervisor({**spec, "host": host._asdict(), "unit": unit_of(name), "contained": contained})
     systemd.install(unit_of(name), unit_text(name, spec["stopSeconds"]))
 
 
-def set_limit(host: Host, args: ServiceArgs) -> None:
-    """It holds from the next crash, and disturbs nothing. A supervisor that knows no limits ends with that run."""
+def update_settings(host: Host, args: dict[str, Any]) -> None:
+    """It disturbs nothing. A supervisor that is too old to know a setting ends with its run."""
     spec = layout.records("services")[args["name"]]
-    if spec.get("maxRestarts") != args.get("maxRestarts"):
-        write_supervisor({**spec, **settings_in(args)})
+    if settings_in(spec) != settings_in(args):
+        remember_unmasked(args["name"])
+        write_supervisor({**{key: spec[key] for key in spec.keys() - SETTINGS}, **settings_in(args)})
 
 
-def settings_in(args: ServiceArgs) -> dict[str, Any]:
-    return {"maxRestarts": args.get("maxRestarts"), "publish": args.get("publish")}
+def settings_in(args: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: args[key] for key in SETTINGS if key in args}
 
 
 def write_supervisor(spec: Mapping[str, Any]) -> None:
     folder = folder_of(spec["name"])
     bundle.write_program(folder / "supervisor.pyz", START)
-    layout.write(folder / "spec.json", json.dumps({**spec, "format": SPEC_FORMAT}))
+    layout.write(folder / "spec.json", json.dumps({**spec, "format": health.FORMAT}))

@@ -1,38 +1,40 @@
 """What systemd starts for a service. It runs the program once, with the other hosts, and keeps its log.
 
-It exits with 0 when the program has succeeded on every host, has no restarts left, or systemd has asked it to stop. Any
-other end is 1, on every host, and systemd then starts them all again.
+It exits with 0 when the program has succeeded on every host or has no restarts left. After any other end systemd starts
+it again on every host, unless it was systemd that stopped it.
 """
 
 from __future__ import annotations
 
 import fcntl
 import json
-import os
 import signal
-import subprocess
 import threading
 import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
-from agent import layout, program, shell
+from agent import layout, output, program, shell
 from agent.failure import HostFailure
 from agent.jobs import health, launch, systemd
-from agent.jobs.gang import Gang
+from agent.jobs.gang import Cause, Ending, Gang
 from agent.jobs.log import FIRST_PHASE, KeptCopy, Log
+from agent.jobs.process import Program
 from agent.jobs.publisher import Publisher
-from agent.runtime import container
+from agent.jobs.signs import Signs
+from agent.runtime import releases
 from agent.transport.worker import Host
 
 POLL_SECONDS = 0.1
+LOOK_SECONDS = 1
 FINAL_PHASES = ("finished", "failed")
 # How long it waits at its end for the log's copy and for Google. Nothing comes later to correct a final phase.
 LAST_WORD_SECONDS = 5
 FINAL_WORD_SECONDS = 70
 # As a shell says of a program that it cannot find.
 NOT_STARTED = 127
+FOLLOWED = "stopped, as another host has"
 
 
 class Stopped(BaseException):
@@ -41,16 +43,6 @@ class Stopped(BaseException):
 
 def stop_now(*_: object) -> NoReturn:
     raise Stopped
-
-
-def has_members(group: int) -> bool:
-    """Whether a process group still has a process that has not ended."""
-    for path in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(OSError):
-            state, _, its_group = path.read_bytes().rpartition(b")")[2].split()[:3]
-            if int(its_group) == group and state != b"Z":
-                return True
-    return False
 
 
 class Supervisor:
@@ -64,21 +56,29 @@ class Supervisor:
         self.log = Log(folder, self.kept)
         self.container = f"pulumi-tpu-{folder.name}"
         self.stopping = False
+        self.signs = Signs(asks_google=bool(self.spec.get("publish")))
 
     def read_spec(self) -> Any:
         return json.loads((self.folder / "spec.json").read_text())
 
     def enter(self, phase: str) -> None:
         self.log.note(phase)
-        with suppress(OSError):
-            layout.write(self.folder / "state.json", json.dumps({"phase": phase, "since": time.time()}))
+        health.write_state(self.folder, phase)
 
     def run(self) -> int:
-        if health.read_state(self.folder)["phase"] in FINAL_PHASES:
-            return 0
-        self.enter(FIRST_PHASE)
-        settings = self.spec.get("publish") if self.leads else None
-        publisher = settings and Publisher(self.folder, self.spec["unit"], settings)
+        phase = health.read_state(self.folder)["phase"]
+        if phase not in FINAL_PHASES:
+            self.enter(FIRST_PHASE)
+        # A job that has ended is published too, as these hosts may be new.
+        publisher = Publisher(self.folder) if self.leads and self.spec.get("publish") else None
+        if phase not in FINAL_PHASES:
+            phase = self.attempt_unless_stopped()
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        if publisher:
+            publisher.close(FINAL_WORD_SECONDS if phase in FINAL_PHASES else LAST_WORD_SECONDS)
+        return 0 if phase in FINAL_PHASES else program.TERMINATED if phase == "stopped" else 1
+
+    def attempt_unless_stopped(self) -> str:
         try:
             signal.signal(signal.SIGTERM, stop_now)
             phase = self.attempt()
@@ -87,13 +87,12 @@ class Supervisor:
             phase = "stopped"
         self.enter(phase)
         if phase.startswith("crashed: "):
-            layout.write(self.folder / "crash", phase.partition(": ")[2])
+            # On a full disk it stays empty, and still tells a deploy that there was a crash.
+            with suppress(OSError):
+                (self.folder / "crash").write_text(phase.partition(": ")[2])
         if self.kept:
             self.kept.close(LAST_WORD_SECONDS)
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        if publisher:
-            publisher.close(FINAL_WORD_SECONDS if phase in FINAL_PHASES else LAST_WORD_SECONDS)
-        return 0 if phase in (*FINAL_PHASES, "stopped") else 1
+        return phase
 
     def attempt(self) -> str:
         """Runs the program once, and gives the phase that it ends in."""
@@ -106,28 +105,75 @@ class Supervisor:
         if not gang.starts:
             self.log.note("it has used up maxRestarts")
             return "failed"
-        started = time.monotonic()
-        phase = self.run_with(gang)
-        if self.leads and gang.crash and not self.stopping:
-            crash: Any = {"at": int(time.time()), "worker": gang.crash[0], "status": gang.crash[1]}
-            history = health.after_crash(health.read_history(self.folder), crash, time.monotonic() - started)
-            health.write_history(self.folder, history)
-        return phase
-
-    def run_with(self, gang: Gang) -> str:
         signal.signal(signal.SIGTERM, lambda *_: setattr(self, "stopping", True))
         try:
-            code = self.run_program(gang)
+            self.learn_secrets()
+            job = launch.prepare(self.host, self.spec["job"], self.container)
+            running = Program(job, self.container, self.log, self.signs)
         except (HostFailure, OSError) as error:
-            gang.report_crash(NOT_STARTED)
-            return f"crashed: it could not be started: {error}"
-        if self.stopping or code is None:
-            return "stopped" if self.stopping else "stopped, as another host has"
-        if code != 0:
-            return f"crashed: it exited with status {code}"
+            self.break_off(gang, Ending(Cause.CRASHED, self.host.worker, NOT_STARTED), 0)
+            return f"crashed: it could not be started: {output.redact(str(error))}"
+        self.enter("running")
+        threading.Thread(target=self.keep_looking, daemon=True).start()
+        return self.see_out(running, gang)
+
+    def see_out(self, running: Program, gang: Gang) -> str:
+        started = time.monotonic()
+        while running.is_alive() and not self.is_told_to_stop() and gang.holds(POLL_SECONDS):
+            pass
+        lived = time.monotonic() - started
+        if running.is_alive() or self.is_told_to_stop():
+            own = Ending(Cause.STOPPED if self.is_told_to_stop() else Cause.OTHER_HOST)
+            deadline = time.monotonic() + self.spec["stopSeconds"]
+            running.ask_to_end()
+            phase = self.break_off(gang, own, lived)
+            running.end_by(deadline)
+            return "stopped" if self.stopping else phase
+
+        status = running.collect()
+        cause = self.signs.cause_of(status, self.read_spec().get("restartExitCodes", [program.TERMINATED]))
+        # At a shutdown the program may get its signal a moment before this process does.
+        if self.stopping:
+            self.break_off(gang, Ending(Cause.STOPPED), lived)
+            return "stopped"
+        if cause is not None:
+            return self.break_off(gang, Ending(cause, self.host.worker, status), lived)
         signal.signal(signal.SIGTERM, stop_now)
         self.enter("done here")
-        return "finished" if gang.finish() else "stopped, as another host has"
+        return "finished" if gang.finish() else self.break_off(gang, Ending(Cause.OTHER_HOST), lived)
+
+    def break_off(self, gang: Gang, own: Ending, lived: float) -> str:
+        """Ends the run on every host, and gives this one's phase. The first host counts the crash, if it was one."""
+        ending = gang.break_off(own)
+        if self.leads:
+            history = health.after_run(health.read_history(self.folder), ending, lived)
+            health.write_history(self.folder, history)
+            if ending.cause == Cause.TOLD and history["due"]:
+                return f"crashed: it exits with status {ending.status} as soon as it starts, time after time"
+        if ending.cause == Cause.LOST:
+            return "interrupted, as a host does not answer"
+        if ending != own or own.cause == Cause.OTHER_HOST:
+            return FOLLOWED
+        if own.cause == Cause.STOPPED:
+            return "interrupted, as Google is taking this host back"
+        if own.cause == Cause.TOLD:
+            return f"interrupted: it was told to end, and exited with status {own.status}"
+        return f"crashed: it exited with status {own.status}"
+
+    def is_told_to_stop(self) -> bool:
+        return self.stopping or self.signs.is_preempted
+
+    def keep_looking(self) -> None:
+        while True:
+            self.signs.look()
+            with suppress(OSError, HostFailure):
+                self.learn_secrets()
+            time.sleep(LOOK_SECONDS)
+
+    def learn_secrets(self) -> None:
+        """A deploy may mark more as secret while the job runs, and restarts it in a new release before it says so."""
+        runtime = launch.activation(self.spec["job"].get("runtime"))
+        output.hide([*self.read_spec().get("secrets", []), *releases.secrets_of(runtime)])
 
     def is_spent(self) -> bool:
         """A deploy may have changed the limit since this process began."""
@@ -154,45 +200,11 @@ class Supervisor:
             time.sleep(2)
         with open(self.folder / "pause", "a") as pause:
             fcntl.flock(pause, fcntl.LOCK_SH)
+        # A run that began now could only be cut short in the middle of a save.
+        while self.signs.ask("preempted") == "TRUE":
+            time.sleep(LOOK_SECONDS)
 
     @staticmethod
     def is_missing(mount: str) -> bool:
         """systemd tries a mount only once, so this tries it again."""
         return not systemd.is_active(mount) and shell.run([*systemd.SUDO, "systemctl", "start", mount]).code != 0
-
-    def run_program(self, gang: Gang) -> int | None:
-        """Its exit status, or None if it had to be stopped."""
-        job = launch.prepare(self.host, self.spec["job"], self.container)
-        contained = job.command[: len(container.DOCKER)] == container.DOCKER
-        if contained:
-            shell.run([*container.DOCKER, "rm", "--force", self.container])
-        process = job.start(new_session=True)
-        self.enter("running")
-        copier = threading.Thread(target=self.log.copy, args=(process.stdout,), daemon=True)
-        copier.start()
-        while process.poll() is None and not self.stopping and gang.holds(POLL_SECONDS):
-            pass
-        code = None if process.returncode is None else program.status(process)
-        if code is None:
-            gang.leave()
-            self.ask_to_end(process, contained)
-        elif code != 0:
-            gang.report_crash(code)
-        # A shell ends at once, while the program under it is still saving its work. That program may have left the
-        # pipe for a log file, or the process group for a session of its own.
-        deadline = time.monotonic() + (self.spec["stopSeconds"] if code is None else 1)
-        while code is None and has_members(process.pid) and time.monotonic() < deadline:
-            time.sleep(POLL_SECONDS)
-        copier.join(max(0, deadline - time.monotonic()))
-        with suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
-        if contained:
-            shell.run([*container.DOCKER, "rm", "--force", self.container])
-        return code
-
-    def ask_to_end(self, process: subprocess.Popen[bytes], contained: bool) -> None:
-        if contained:
-            shell.run([*container.DOCKER, "kill", "--signal=TERM", self.container])
-        else:
-            with suppress(OSError):
-                os.killpg(process.pid, signal.SIGTERM)

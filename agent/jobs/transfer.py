@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import os
 import stat
+import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Iterator
@@ -32,6 +33,15 @@ def explained() -> Iterator[None]:
         raise HostFailure("copy", f"{error.filename2 or error.filename}: {error.strerror}") from None
 
 
+def as_bytes(name: str) -> str:
+    """A name need not be UTF-8, so it travels as one character for each byte."""
+    return os.fsencode(name).decode("latin1")
+
+
+def from_bytes(name: str) -> str:
+    return os.fsdecode(name.encode("latin1"))
+
+
 def walk(path: Path, relative: str = "") -> Iterator[tuple[Path, str, os.stat_result]]:
     """Only a link that is itself the source is followed."""
     status = path.lstat() if relative else path.stat()
@@ -44,14 +54,24 @@ def pieces_of(source: Path) -> Iterator[Piece]:
     for path, relative, status in walk(source):
         mode = stat.S_IMODE(status.st_mode) & 0o777
         if stat.S_ISDIR(status.st_mode):
-            yield {"kind": "folder", "path": relative, "mode": mode, "data": ""}
+            yield {"kind": "folder", "path": as_bytes(relative), "mode": mode, "data": ""}
         elif stat.S_ISLNK(status.st_mode):
-            yield {"kind": "link", "path": relative, "mode": mode, "data": os.readlink(path)}
+            yield {"kind": "link", "path": as_bytes(relative), "mode": mode, "data": as_bytes(os.readlink(path))}
         elif stat.S_ISREG(status.st_mode):
             with open(path, "rb") as file:
                 while len(data := file.read(PIECE_BYTES)) == PIECE_BYTES:
-                    yield {"kind": "part", "path": relative, "mode": mode, "data": base64.b64encode(data).decode()}
-                yield {"kind": "file", "path": relative, "mode": mode, "data": base64.b64encode(data).decode()}
+                    yield {
+                        "kind": "part",
+                        "path": as_bytes(relative),
+                        "mode": mode,
+                        "data": base64.b64encode(data).decode(),
+                    }
+                yield {
+                    "kind": "file",
+                    "path": as_bytes(relative),
+                    "mode": mode,
+                    "data": base64.b64encode(data).decode(),
+                }
         else:
             worker.progress(f"left out {relative or path}, which is not a file, a folder or a link")
 
@@ -90,19 +110,29 @@ def open_destination(host: Host, args: UploadArgs) -> None:
 def write(host: Host, batch: list[Piece]) -> None:
     """A file takes its place only once it is whole."""
     for piece in batch:
-        path: Path = _transfer["root"] / piece["path"]
-        partial = path.with_name(".pulumi-tpu-copy")
+        path: Path = _transfer["root"] / from_bytes(piece["path"])
         with explained():
             if piece["kind"] == "folder":
                 path.mkdir(mode=piece["mode"] | 0o700, exist_ok=True)
             elif piece["kind"] == "link":
-                layout.link(path, piece["data"])
+                layout.link(path, from_bytes(piece["data"]))
             else:
-                file: IO[bytes] = _transfer.pop("file", None) or open(partial, "wb")  # noqa: SIM115 - it spans calls.
+                file: IO[bytes] = _transfer.pop("file", None) or open_partial(path)
                 file.write(base64.b64decode(piece["data"]))
                 if piece["kind"] == "part":
                     _transfer["file"] = file
                     continue
                 file.close()
-                partial.chmod(piece["mode"])
-                partial.replace(path)
+                os.chmod(file.name, piece["mode"])
+                os.replace(file.name, path)
+
+
+def open_partial(path: Path) -> IO[bytes]:
+    """This process is killed when a copy is cut short, so another removes the file that it was writing."""
+    if "sweeper" not in _transfer:
+        script, quiet = ["sh", "-c", "tail -z -n 1 | xargs -0 rm -f --"], subprocess.DEVNULL
+        sweeper = subprocess.Popen(script, 0, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True)
+        _transfer["sweeper"] = sweeper
+    partial = layout.partial_of(path)
+    _transfer["sweeper"].stdin.write(os.fsencode(partial) + b"\0")
+    return open(partial, "wb")

@@ -29,12 +29,11 @@ OWN_VARIABLES = ("PULUMI_TPU_AGENT", "PULUMI_TPU_SETTINGS", "PULUMI_TPU_REQUEST"
 LOSS_SECONDS = 300
 # The same for a probe that stalled, which cannot tell whether a peer is lost.
 STALL_SECONDS = 60
-TERMINATED = 128 + signal.SIGTERM
 
 
 def run(request: dict[str, Any]) -> Any:
     # The first process of a container has no default for this signal.
-    signal.signal(signal.SIGTERM, lambda *_: os._exit(TERMINATED))
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(program.TERMINATED))
     slices, hosts = range(request["slices"]), range(request["hosts"])
     names = [f"{request['prefix']}-{one}-{index}.{request['subdomain']}" for one in slices for index in hosts]
     worker = int(os.environ["PULUMI_TPU_SLICE"]) * len(hosts) + int(os.environ["JOB_COMPLETION_INDEX"])
@@ -103,7 +102,7 @@ def execute(request: Mapping[str, Any], env: dict[str, str], folder: str | None,
     if stopping.is_set():
         wait_for_group(process)
         # A program that saves its work and exits with 0 has not finished it.
-        sys.exit(TERMINATED)
+        sys.exit(program.TERMINATED)
     signal.signal(signal.SIGTERM, previous)
     return program.status(process), log
 
@@ -120,22 +119,18 @@ def wait_for_group(process: subprocess.Popen[bytes]) -> None:
 
 def pass_on(process: subprocess.Popen[bytes]) -> str:
     """Copies the output into the pod's log without its secrets, and gives its end."""
-    kept, waiting = "", b""
+    masker, kept = output.Masker(), b""
 
-    def write(lines: bytes) -> None:
+    def write(masked: bytes) -> None:
         nonlocal kept
-        text = output.redact(lines.decode(errors="replace"))
-        sys.stdout.buffer.write(text.encode())
+        sys.stdout.buffer.write(masked)
         sys.stdout.buffer.flush()
-        kept = (kept + text)[-shell.KEPT_BYTES :]
+        kept = (kept + masked)[-shell.KEPT_BYTES :]
 
     for _, chunk in program.follow(process):
-        waiting += chunk
-        if end := output.end_of_lines(waiting):
-            write(waiting[:end])
-            waiting = waiting[end:]
-    write(waiting)
-    return kept
+        write(masker.take(chunk))
+    write(masker.rest())
+    return kept.decode(errors="replace")
 
 
 def mark_when_started(process: subprocess.Popen[bytes], mark: Path) -> None:

@@ -84,5 +84,6 @@ def judge(title: str, pods: Sequence[str], outcomes: Mapping[int, Any], args: Ma
 
 def when_busy(request: Mapping[str, Any], evidence: str) -> DeviceReport:
     if request["whenBusy"] == "fail":
-        raise CheckFailure(explain(f"{request['title']} could not have the chips.", Finding("tpu-busy", evidence)))
+        text = explain(f"{request['title']} could not have the chips.", Finding("tpu-busy", evidence))
+        raise CheckFailure(f"{text}\n{verdict.WITHOUT_PROOF}")
     return verdict.unproven(f"The chips are busy: {evidence}")

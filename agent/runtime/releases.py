@@ -7,7 +7,7 @@ import shlex
 from pathlib import Path
 from typing import Any, Mapping
 
-from agent import layout
+from agent import layout, output
 from agent.shell import SEARCH_PATHS
 from agent.transport.worker import Host
 
@@ -40,8 +40,14 @@ def stage(name: str, environment: Path | None, variables: Mapping[str, str], man
     else:
         layout.write(release / "activate", script)
         layout.write(release / "release.json", json.dumps(manifest))
+    layout.write(release / "secrets.json", json.dumps(output.hidden()))
     layout.link(layout.runtime(name) / "staged", release)
     return release.name
+
+
+def secrets_of(activation: Path | None) -> list[str]:
+    """What a job in this release must not have in its log."""
+    return list((activation and layout.read_record(activation.with_name("secrets.json"))) or [])
 
 
 def means_the_same(release: Path, script: str, manifest: Mapping[str, Any]) -> bool:

@@ -10,6 +10,7 @@ from agent import bundle, layout, output
 from agent.devices import facts, host_check, speed, verdict
 from agent.diagnosis import group, name_workers
 from agent.failure import Finding, StepFailure
+from agent.jobs import guard
 from agent.runtime import pause, releases
 from agent.transport.relay import Relay
 from agent.transport.worker import Host
@@ -40,7 +41,7 @@ def lead(relay: Relay, args: CheckArgs) -> DeviceReport:
 def prove(relay: Relay, args: CheckArgs) -> tuple[DeviceReport, bool]:
     """The report, and whether a staged runtime may take over."""
     hosts = relay.call("reading the hosts", look, args)
-    busy = verdict.holders({worker: host["facts"] for worker, host in hosts.items()})
+    busy = busy_among(hosts)
     if not busy:
         return prove_groups(relay, args, hosts, groups_of(relay, args))[0], True
     # Going back to what is already in force and proven must not need the chips that a job is using.
@@ -49,9 +50,20 @@ def prove(relay: Relay, args: CheckArgs) -> tuple[DeviceReport, bool]:
     return when_busy(busy, args), not any(host["has_current"] for host in hosts.values())
 
 
+def busy_among(hosts: Mapping[int, Any]) -> dict[int, Finding]:
+    """A job that has yet to take the chips would crash if it found the probe on them."""
+    words = 'the job "{}" is running, and may take the chips at any moment. If it never does, give it background: true'
+    kept = {
+        worker: Finding("tpu-busy", words.format(host["jobs"][0])) for worker, host in hosts.items() if host["jobs"]
+    }
+    return {**kept, **verdict.holders({worker: host["facts"] for worker, host in hosts.items()})}
+
+
 def when_busy(busy: dict[int, Finding], args: Mapping[str, Any]) -> DeviceReport:
     if args["whenBusy"] == "fail":
-        raise StepFailure(busy)
+        failure = StepFailure(busy)
+        failure.notes.append(verdict.WITHOUT_PROOF)
+        raise failure
     return verdict.unproven(f"The chips are busy on {name_workers(busy)}: {next(iter(busy.values())).evidence}.")
 
 
@@ -136,6 +148,8 @@ def look(host: Host, args: Mapping[str, Any]) -> dict[str, Any]:
     release = script and script.resolve().with_name("release.json")
     return {
         "facts": known,
+        # Those of the staged runtime have been paused for this proof.
+        "jobs": [job for job in guard.jobs_at_work(host, False) if not (name and job in pause.affected(name))],
         "full": facts.disk_report(known["freeBytes"]) if known["freeBytes"] < FULL_DISK_BYTES else None,
         "release": json.loads(release.read_text()) if release and release.exists() else None,
         "proof": name and releases.earlier_proof(name),

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import time
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
-from agent import bundle, layout, program
+from agent import bundle, layout
 from agent.devices import facts, verdict
 from agent.diagnosis import describe, fix_for
 from agent.failure import Finding, StepFailure
@@ -44,14 +43,8 @@ def look(host: Host, args: dict[str, Any]) -> dict[str, Any]:
     """`chip_users` are the services that hold the chips, or may take them at any moment."""
     seen, services = check.look(host, args), health.of_host(host)
     holding = facts.services_holding(seen["facts"]["holders"])
-    about_to = [
-        name
-        for name, found in services.items()
-        if found["state"] in ("starting", "crashing")
-        or (found["state"] == "running" and time.time() < found["since"] + program.RUNTIME_SETTLE_SECONDS)
-    ]
     others = [holder for holder in seen["facts"]["holders"] if holder["pid"] not in holding]
-    return {**seen, "services": services, "chip_users": [*holding.values(), *about_to], "other_holders": others}
+    return {**seen, "services": services, "chip_users": [*holding.values(), *seen["jobs"]], "other_holders": others}
 
 
 def examine(relay: Relay, args: dict[str, Any], hosts: dict[int, Any]) -> DeviceReport | None:

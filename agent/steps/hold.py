@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import time
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from agent import output
 from agent.autorelease import lock, unit
 from agent.transport.relay import PROGRESS_SECONDS, Relay
 
+if TYPE_CHECKING:
+    from agent.steps.types import HoldArgs
 
-def lead(relay: Relay, args: object) -> NoReturn:
+
+def lead(relay: Relay, args: HoldArgs) -> NoReturn:
     unit.make_lock()
     lock.share()
+    if args["begins"]:
+        unit.deployed_mark().unlink(missing_ok=True)
     while True:
         # This is also the heartbeat: on a connection that has dropped, a write fails.
         output.report({})

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING
 
-from agent import layout, output
+from agent import output
 from agent.diagnosis import name_workers
 from agent.jobs import log, services
 from agent.transport import worker
@@ -58,11 +58,11 @@ def lead(relay: Relay, args: LogsArgs) -> LogsReport:
 
 
 def open_log(host: Host, args: LogsArgs) -> None:
-    output.hide(layout.records("services").get(args["name"], {}).get("secrets", []))
     _readers[args["name"]] = Reader(args["name"], args["tail"])
 
 
 def read(host: Host, args: LogsArgs) -> None:
+    output.hide(services.secrets_in_log(args["name"]))
     _readers[args["name"]].pass_on(to_the_end=not args["follow"])
 
 

@@ -9,14 +9,15 @@ from agent.transport.relay import Relay
 from agent.transport.worker import Host
 
 if TYPE_CHECKING:
-    from agent.steps.types import HostCount, MountArgs
+    from agent.steps.types import MountArgs, MountReport
 
 
-def lead(relay: Relay, args: MountArgs) -> HostCount:
+def lead(relay: Relay, args: MountArgs) -> MountReport:
     each = len(relay.hosts) // (len(args.get("disks", [])) or 1)
-    return {"hosts": len(relay.call("mounting", mount_here, {**args, "hostsInSlice": each}))}
+    tuned = relay.call("mounting", mount_here, {**args, "hostsInSlice": each})
+    return {"hosts": len(tuned), "tuned": all(tuned.values())}
 
 
-def mount_here(host: Host, args: dict[str, Any]) -> None:
+def mount_here(host: Host, args: dict[str, Any]) -> bool:
     disk = {"disk": args["disks"][host.worker // args["hostsInSlice"]]} if args.get("disks") else {}
-    mounts.mount(host, {**args, **disk})
+    return mounts.mount(host, {**args, **disk})

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import base64
 import subprocess
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Mapping
 
 from agent import layout, output, program
-from agent.jobs import launch
+from agent.jobs import guard, launch
 from agent.transport import worker
 from agent.transport.relay import Relay
 from agent.transport.worker import Host
@@ -22,11 +22,21 @@ def lead(relay: Relay, args: Job) -> dict[int, int]:
         from agent.jobs import health
 
         output.report({"services": relay.call("reading the services", health.of_host, None, [0])[0]})
+    # JAX looks for its coordinator on worker 0, whichever host it runs on.
+    asked = sorted({0, *args["workers"]}) if args.get("workers") else None
+    found = relay.call("reading the services", guard.jobs_at_work, False, asked)
+    jobs = sorted({name for names in found.values() for name in names})
+    output.report({"beside": jobs})
     relay.on_progress = lambda index, piece: output.report([index, *piece])
-    return relay.call("running", execute, args, args.get("workers"))
+    return relay.call("running", execute_beside, {**args, "beside": jobs}, args.get("workers"))
 
 
-def execute(host: Host, args: Job) -> int:
+def execute_beside(host: Host, args: Mapping[str, Any]) -> int:
+    with guard.beside(args["beside"], args) as command:
+        return execute(host, command)
+
+
+def execute(host: Host, args: Mapping[str, Any]) -> int:
     def send(stream: str, lines: bytes) -> None:
         if lines:
             worker.send(progress=[stream, base64.b64encode(lines).decode()])

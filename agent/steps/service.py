@@ -33,12 +33,17 @@ def lead(relay: Relay, args: ServiceArgs) -> ServiceReport:
         # The directory may be the same one, spelled another way.
         directory = installed[workers[0]].get("directory", args["job"].get("directory"))
         digest = digest_in(directory)
-        if any(found["digest"] != (digest if worker in workers else None) for worker, found in installed.items()):
+        differs = any(found["digest"] != (digest if at in workers else None) for at, found in installed.items())
+        if differs or args.get("again"):
             replace(relay, args, digest_in(args["job"].get("directory")))
         else:
-            relay.call("setting the limit on restarts", services.set_limit, args, workers)
+            relay.call("updating its settings", services.update_settings, {**args, "secrets": relay.secrets}, workers)
         relay.call("starting", readiness.start, args, workers)
-        return wait_until_ready(relay, args)
+        report = wait_until_ready(relay, args)
+        if "log" in args and not args.get("background"):
+            unlogged = relay.call("trying Cloud Logging", services.why_unlogged, args["log"], workers[:1])[workers[0]]
+            return {**report, "unlogged": unlogged} if unlogged else report
+        return report
 
 
 def wait_until_ready(relay: Relay, args: ServiceArgs) -> ServiceReport:
@@ -48,7 +53,8 @@ def wait_until_ready(relay: Relay, args: ServiceArgs) -> ServiceReport:
         seen = relay.call("starting", readiness.look, name, args["workers"])
         lacking, waited = readiness.not_ready(seen, args.get("readiness")), time.monotonic() - started
         if not lacking:
-            return {"phase": "finished" if all(host["done"] for host in seen.values()) else "running"}
+            is_done = all(host["done"] for host in seen.values())
+            return {"phase": "finished" if is_done else "running", "format": min(at["format"] for at in seen.values())}
         if waited > seconds:
             logs = relay.call("reading the log", readiness.last_output, name, lacking)
             raise StepFailure(
@@ -70,8 +76,9 @@ def replace(relay: Relay, args: ServiceArgs, digest: str) -> None:
     with relay.off_the_clock():
         relay.call("stopping the old service", services.make_way, {**args, "digest": digest})
     output.say(f"starting {name} on {name_workers(workers)}")
-    port = relay.call("choosing a port", services.free_port, name, [first])[first]
+    port = relay.call("choosing a port", services.reserve_port, name, [first])[first]
     meeting = {"workers": workers, "address": relay.addresses[first], "port": port, "token": secrets.token_hex(16)}
     own = {"name": name, "stopSeconds": args["stopSeconds"], "owner": args["owner"], "mounts": args["mounts"]}
     spec = {**own, "digest": digest, "job": job, "secrets": relay.secrets, **meeting, **services.settings_in(args)}
+    spec["done"] = args.get("done")
     relay.call("installing the service", services.install, spec, workers)

@@ -28,7 +28,7 @@ def lead(relay: Relay, args: SoftArgs) -> list[DeviceReport]:
 
 def prove(relay: Relay, args: SoftArgs) -> list[DeviceReport]:
     hosts = relay.call("reading the hosts", check.look, args)
-    busy = verdict.holders({worker: host["facts"] for worker, host in hosts.items()})
+    busy = check.busy_among(hosts)
     if busy:
         return [check.when_busy(busy, args)] * len(args["groups"])
     return check.prove_groups(relay, args, hosts, args["groups"])

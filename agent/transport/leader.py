@@ -17,8 +17,8 @@ from agent.failure import HostFailure, StepFailure
 from agent.transport.relay import Relay
 from agent.transport.ssh import ssh_commands
 
-# The steps of the command line. Every other is a deploy's, during which the slice must not give itself back.
-BY_HAND = ("doctor", "download", "health", "logs", "run", "upload")
+# These only look, or remove what a release would. During any other step the slice must not give itself back.
+NO_WORK = ("auto_release_off", "doctor", "health", "logs", "remove")
 
 
 def lead(request: dict[str, Any]) -> int:
@@ -27,7 +27,7 @@ def lead(request: dict[str, Any]) -> int:
     step = importlib.import_module(f"agent.steps.{request['step']}")
     addresses = [host["address"] for host in request["hosts"]]
     try:
-        if request["step"] not in BY_HAND:
+        if request["step"] not in NO_WORK:
             lock.share()
         with ssh_commands(request) as commands, closing(Relay(request, commands)) as relay:
             output.report(step.lead(relay, request["args"]))

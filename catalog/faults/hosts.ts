@@ -13,7 +13,7 @@ export const HOST_FAULTS: Faults = {
       "(?<!denied; )(?<!permitted; )(?<!directory; )Couldn't open iommu group",
     ],
     cause: "One process owns a host's chips, and another has them. It was left alone, as it may be a training run.",
-    fix: 'Wait for it or stop it, and try again. To deploy without the proof, set verify.whenBusy to "skip".',
+    fix: "Wait for it or stop it, and try again.",
   },
   "stale-lock": {
     patterns: ["already in use by another process", "libtpu multi-process lockfile", "libtpu_lockfile.{0,40}denied"],

@@ -63,9 +63,15 @@ export const JOB_FAULTS: Faults = {
     cause: "With autoRelease worker 0 asks every host whether it is in use. While one cannot say, the slice stays.",
     fix: "Let the hosts reach each other's TCP ports, or read `journalctl -u pulumi-tpu.auto-release` on that host.",
   },
+  "release-at-once": {
+    patterns: [],
+    cause:
+      "Jobs are stopped their stopSeconds before Google's limit on the slice, which would be at once. Nothing was changed.",
+    fix: "Lower stopSeconds.",
+  },
   releasing: {
     patterns: [],
-    cause: "autoRelease began to stop the slice's jobs before this deploy did anything there.",
+    cause: "autoRelease began to stop the slice's jobs before this command did anything there.",
     fix: "Wait until `pulumi-tpu status` says released, and run the command again.",
   },
   mount: {

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { exportState, readHistory, withHistory } from "../../remote/stack";
+import { askBackend, exportState, readHistory, withHistory } from "../../remote/stack";
 import { EXIT, print } from "../output";
 import { STACK_OPTION } from "../reach";
 import { StackGoogle } from "../stack-google";
@@ -31,7 +31,9 @@ export function statusCommand(program: Command): void {
         readJobs(context),
       ]);
       const status: Status = { ...vms, pools, ray, jobs, deploying: state.isDeploying, notes };
-      print(status, options, describeStatus);
+      const isEmpty = [vms.slices, vms.services, pools, ray, jobs].every((rows) => rows.length === 0);
+      const name = stack ?? (isEmpty ? (await askBackend(undefined, "--show-name")).trim() : undefined);
+      print(status, options, () => describeStatus(status, name));
       if (notes.some(({ wrong }) => wrong)) process.exitCode = EXIT.finding;
     });
 }

@@ -1,4 +1,5 @@
 import { describeSeconds, secondsSince } from "../../catalog/amounts";
+import { pulumiCommand } from "../../catalog/commands";
 import { dollars } from "../../catalog/prices";
 import { harmless } from "../host-text";
 import { paint, table, wrap } from "../output";
@@ -12,7 +13,7 @@ const COLOURS: Readonly<Record<string, "green" | "red">> = {
 const age = (time?: string) => (time ? describeSeconds(secondsSince(time)) : "-");
 const ago = (time?: string) => (time ? `${age(time).split(" ").slice(0, 2).join(" ")} ago` : "-");
 
-export function describeStatus({ slices, services, pools, ray, jobs, deploying, notes }: Status): string {
+export function describeStatus({ slices, services, pools, ray, jobs, deploying, notes }: Status, stack = ""): string {
   const work = [
     ...slices.flatMap((slice) => slice.services.map((service) => serviceCells(service, slice.name))),
     ...services.map((service) => serviceCells(service, "-")),
@@ -35,7 +36,8 @@ export function describeStatus({ slices, services, pools, ray, jobs, deploying, 
       }),
     ),
   ].flat();
-  if (tables.length === 0) return "The stack has no TPUs. `pulumi up` deploys what its program asks for.";
+  if (tables.length === 0)
+    return `The stack "${stack}" has no TPUs. \`${pulumiCommand(stack, "up")}\` deploys what its program asks for.`;
   const hourly = slices.reduce((sum, { hourlyCostUsd = 0 }) => sum + hourlyCostUsd, 0);
   const isIdle = slices.some(({ services }) => services.length > 0 && services.every(({ state }) => state === "done"));
   const closing = [

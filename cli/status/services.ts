@@ -1,9 +1,10 @@
 import { describeSeconds, secondsSince } from "../../catalog/amounts";
-import { ownCommand, pulumiCommand, replaceCommand } from "../../catalog/commands";
+import { ownCommand, pulumiCommand } from "../../catalog/commands";
 import { Failure } from "../../catalog/faults/failure";
 import { nameWorkers } from "../../catalog/workers";
+import { isLoggedAsDone } from "../../google/endings";
 import { publishedHealth } from "../../google/slices/services";
-import { warningAbout, type ServiceHealth } from "../../remote/health";
+import { stoppedWarning, warningAbout, type ServiceHealth } from "../../remote/health";
 import { runAgent } from "../../remote/run-agent";
 import { servicesIn, type PlacedService, type StackService } from "../../remote/service-record";
 import type { HealthReport } from "../../remote/steps";
@@ -28,8 +29,12 @@ export class ServiceReader {
       this.note(`The job "${name}" had failed for good.${keptLog ? ` Its log is in ${keptLog}.` : ""}`);
     if (ending) return bare(ending);
     // The slice's own note says why.
-    if (slices.some(({ state }) => state !== "ready")) return bare("stopped");
-    const health = placed ? ((await published(placed, slices)) ?? (await this.overSsh(service, slices))) : "absent";
+    if (slices.some(({ state }) => state === "unknown")) return bare("unknown");
+    if (slices.some(({ state }) => state !== "ready"))
+      return bare((await this.isDone(service, slices)) ? "done" : "stopped");
+    const health = placed
+      ? ((await published(placed, service.ending?.run, slices)) ?? (await this.overSsh(service, slices)))
+      : "absent";
     if (health === "unknown") return bare("unknown");
     if (health === "absent") {
       if (this.context.isDeploying) return bare("starting");
@@ -42,12 +47,21 @@ export class ServiceReader {
     return { name, state, restarts, lastCrash, keptLog };
   }
 
+  /** For a job whose hosts cannot be asked. A viewer need not be allowed to read the log. */
+  private async isDone({ ending }: StackService, [slice]: readonly LiveSlice[]): Promise<boolean> {
+    const { urn, outputs } = slice?.record ?? {};
+    if (!ending || ending.done || !urn) return ending?.done ?? false;
+    const { project = "" } = outputs?.google as { project?: string };
+    return this.context.google
+      .ask(urn, project, (client) => isLoggedAsDone(client, project, ending.run))
+      .catch(() => false);
+  }
+
   private judge(name: string, health: ServiceHealth): void {
     const { stack, isDeploying } = this.context;
     const [warning, waited] = [warningAbout(name, health, stack), secondsSince(health.since * 1000)];
     if (warning) this.note(warning);
-    if (health.state === "stopped" && !isDeploying)
-      this.note(`The job "${name}" has been stopped.\nStart it again: ${replaceCommand(stack, `${name}-service`)}`);
+    if (health.state === "stopped" && !isDeploying) this.note(stoppedWarning(name, stack));
     if (health.state === "starting" && waited > SLOW_START_SECONDS) {
       const what = `The job "${name}" has waited ${describeSeconds(waited)} for a host or a mount.`;
       this.note(`${what}\nSee for which: ${ownCommand(stack, "logs", name, "--tail", "1")}`);
@@ -87,8 +101,12 @@ export class ServiceReader {
   }
 }
 
-async function published({ token, workers, group }: PlacedService, slices: readonly LiveSlice[]) {
+async function published(
+  { token, workers, group }: PlacedService,
+  run: string | undefined,
+  slices: readonly LiveSlice[],
+) {
   const backends = slices.flatMap(({ backend }) => backend ?? []);
   const hosts = slices[0]?.status?.hosts.length ?? 1;
-  return token ? publishedHealth(backends, hosts, { token, workers, group }).catch(() => undefined) : undefined;
+  return token ? publishedHealth(backends, hosts, { token, run, workers, group }).catch(() => undefined) : undefined;
 }

@@ -5,13 +5,13 @@ import type { DeviceReport } from "../../remote/report";
 import { readReport } from "../../remote/request";
 import { servicesIn } from "../../remote/service-record";
 import type { StateResource } from "../../remote/stack";
-import { entriesIn, observe, priceOf, slicesOf, troubleOf, type LiveSlice } from "../stack-slices";
+import { observeAll, priceOf, slicesOf, troubleOf, withReleaseUnderWay, type LiveSlice } from "../stack-slices";
 import type { Context, SliceRow, Status } from "./report";
 import { ServiceReader } from "./services";
 
 export async function readSlices(context: Context): Promise<Pick<Status, "slices" | "services">> {
   const { resources, google, isDeploying } = context;
-  const found = await Promise.all(entriesIn(resources).map((entry) => observe(entry, google)));
+  const found = await Promise.all((await observeAll(resources, google)).map((one) => withReleaseUnderWay(one, google)));
   // A deploy saves its claim before Google has anything.
   const live = found.map((slice): LiveSlice => {
     const isComing = isDeploying && slice.state === "gone" && !slice.status;
@@ -60,7 +60,8 @@ function rowOf(slice: LiveSlice, checks: readonly Check[], context: Context): Om
 function noteTrouble(slice: LiveSlice, isProven: boolean, { stack, notes, isDeploying }: Context): void {
   const { state, name, component, extras = [] } = slice;
   const trouble = state === "booting" ? undefined : troubleOf(slice, stack);
-  const isIntended = state === "parked" || state === "queued" || state === "released";
+  const isIntended = ["parked", "queued", "releasing", "released"].includes(state);
+  if (slice.unread && state !== "unknown") notes.push({ text: slice.unread.message, wrong: false });
   if (trouble) notes.push({ text: trouble.message, wrong: !isIntended });
   if (extras.length > 0) {
     const fix = `Unless a deploy is running, run \`${pulumiCommand(stack, "up")}\`, which keeps one.`;

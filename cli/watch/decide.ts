@@ -29,13 +29,15 @@ const SET_UP_ATTEMPTS = 3;
 /** `updates` has the latest first. */
 export function decide({ slices, services }: Seen, updates: readonly Update[], stack?: string): Decision {
   if (slices.length === 0) return { action: "end", event: "destroyed", text: "The stack has no slice left." };
+  const haveEnded = (some: Seen["services"]) =>
+    some.length > 0 && some.every(({ state }) => state === "done" || state === "failed");
   const failed = services.find(({ state }) => state === "failed");
-  if (failed) {
+  // A failure ends the watch only when no other job is left that may need a slice brought back.
+  if (failed && haveEnded(services)) {
     const text = `The job "${failed.name}" has failed for good. Read its log: ${ownCommand(stack, "logs", failed.name)}`;
     return { action: "end", event: "job-failed", text };
   }
-  const areDone = (some: Seen["services"]) => some.length > 0 && some.every(({ state }) => state === "done");
-  if (areDone(services)) return { action: "end", event: "done", text: "Every job is done." };
+  if (haveEnded(services)) return { action: "end", event: "done", text: "Every job is done." };
   const inUse = slices.filter(({ state }) => state !== "parked");
   if (inUse.length > 0 && inUse.every(({ state }) => state === "released")) {
     const text = `Every slice has given itself back${services.length > 0 ? ", though a job was not done" : ""}. See why: ${ownCommand(stack, "status")}`;
@@ -50,12 +52,13 @@ export function decide({ slices, services }: Seen, updates: readonly Update[], s
       slice.claim &&
       slice.state !== "stopped" &&
       slice.state !== "released" &&
+      slice.state !== "unknown" &&
       (slice.state === "preempted" ||
         slice.state === "gone" ||
         slice.isBeingReplaced ||
         slice.hasExtras ||
         isUnfinished(slice)) &&
-      !areDone(services.filter((service) => service.slices.includes(slice.name))),
+      !haveEnded(services.filter((service) => service.slices.includes(slice.name))),
   );
   if (wanted.length === 0) return { action: "wait" };
 

@@ -46,9 +46,9 @@ const PLACE = ["api", "zone", "name", "queued"];
 
 /** By the end of its type, a resource's other inputs that change with no edit: by the slice, the run or the checkout. */
 const WITH_NO_EDIT: Readonly<Record<string, readonly string[]>> = {
-  Claim: ["notes", "entry", "savedNode", "unsaved", "madeAs", "subnetwork", "held", "comeback"],
-  Search: ["winner"],
-  Withdrawal: ["winner"],
+  Claim: ["notes", "entry", "savedNode", "unsaved", "madeAs", "subnetwork", "held", "comeback", "places", "unreadable"],
+  Search: ["winner", "places"],
+  Withdrawal: ["winner", "places"],
   InstanceTemplate: ["name"],
   ResourcePolicy: ["name"],
   Ready: ["source", "hosts", "boots"],
@@ -56,6 +56,7 @@ const WITH_NO_EDIT: Readonly<Record<string, readonly string[]>> = {
   QuotaGate: ["result"],
   StorageCheck: ["warning"],
   Notice: ["changes", "marks"],
+  Ending: ["version", "place", "run", "done", "note"],
   Cleanup: ["source.folder", "nodes"],
   Copy: ["source", "hash"],
   Attachment: ["serial", "nodes"],

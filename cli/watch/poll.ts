@@ -3,7 +3,7 @@ import { digest } from "../../catalog/digest";
 import type { ServiceState } from "../../remote/health";
 import { servicesIn, type StackService } from "../../remote/service-record";
 import { nameOf, type StateResource } from "../../remote/stack";
-import { entriesIn, observe, priceOf, slicesOf, type LiveSlice, type SliceState } from "../stack-slices";
+import { observeAll, priceOf, slicesOf, type LiveSlice, type SliceState } from "../stack-slices";
 import { ServiceReader } from "../status/services";
 import type { Saved, WatchedStack } from "./stack";
 
@@ -35,18 +35,19 @@ export interface SeenService {
 
 export interface Seen {
   readonly slices: readonly SeenSlice[];
+  /** Those in the background are left out. */
   readonly services: readonly SeenService[];
 }
 
 export async function poll(stack: WatchedStack, saved: Saved): Promise<Seen> {
   const { resources, google } = saved;
-  const live = await Promise.all(entriesIn(resources).map((entry) => observe(entry, google)));
+  const live = await observeAll(resources, google);
   // The state's order changes from one deploy to the next.
   live.sort((a, b) => a.name.localeCompare(b.name));
   const reader = new ServiceReader({ ...saved, stack: stack.name, notes: [] });
   const services: SeenService[] = [];
   // One at a time, as a backend may keep all of a stack's tags in one file.
-  for (const service of servicesIn(resources)) {
+  for (const service of servicesIn(resources).filter(({ ending }) => !ending?.background)) {
     const slices = slicesOf(service, live);
     const { state } = await reader.read(service, slices);
     services.push({

@@ -30,7 +30,9 @@ export interface Saved extends State {
 }
 
 async function openWith(name: string, flags: string[]): Promise<Stack> {
-  const workspace = await LocalWorkspace.create({ workDir: process.cwd() });
+  // One slice's job that has failed must not fail the recovery of another slice.
+  const envVars = { PULUMI_TPU_OVERRIDE: `${process.env.PULUMI_TPU_OVERRIDE ?? ""},ended-job` };
+  const workspace = await LocalWorkspace.create({ workDir: process.cwd(), envVars });
   // The API would also make it the folder's selected stack, which the user's next command would then hit.
   workspace.selectStack = async () => undefined;
   workspace.serializeArgsForOp = async () => flags;

@@ -23,7 +23,7 @@ export interface Parts {
   /** Undefined with the check off. */
   readonly probe?: pulumi.Input<object>;
   /** The Secret that has the code, if there is any. */
-  readonly sourceSecret?: string;
+  readonly sourceSecret?: pulumi.Input<string>;
 }
 
 /** What the program runs, with any line ends. */

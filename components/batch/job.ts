@@ -5,21 +5,24 @@ import { ownCommand, pulumiCommand } from "../../catalog/commands";
 import { digest } from "../../catalog/digest";
 import { list } from "../../catalog/problems";
 import { checkInput } from "../../inputs/user-error";
+import { savedResources } from "../../lifecycle/common/engine";
+import type { StateResource } from "../../remote/stack";
 import { unproven, type DeviceReport } from "../../remote/report";
 import { planComponent, TpuComponent } from "../component";
 import { insideOf, isAutopilot, judgePlacement, requireWayIn, whenSuitable } from "../gke/access";
 import { AgentJobs, probeFor, READ_WORKLOADS, reportsOf, together } from "../gke/agent-jobs";
-import { declareIdentity, judgeBuckets, meaningOfBuckets } from "../gke/buckets";
+import { declareIdentity, judgeBuckets, meaningOfBuckets, warnOfOldOptions } from "../gke/buckets";
 import { checkPolicyInputs } from "../gke/check-plan";
 import { OURS } from "../gke/names";
 import { PodSoftware, pythonImage, type PodScope } from "../gke/pod-runtime";
 import { warnOfSecretWords } from "../jobs/job";
 import { kubernetes } from "../libraries";
-import { stackToType } from "../names";
+import { stackName, stackToType } from "../names";
 import { urnOf, valueOf } from "../outputs";
 import { Barrier } from "../resources/barrier";
 import { hooksFor } from "../resources/hooks";
 import { markOf, Notice } from "../resources/notice";
+import { hasEngine } from "../sdk";
 import { requireController } from "./controllers";
 import type { TpuJobArgs } from "./job-args";
 import { judgeQueue, planJob, REPLICATED_JOB, type JobPlan } from "./job-plan";
@@ -71,7 +74,7 @@ export class TpuJob extends TpuComponent {
     const source = declareSource(scope, plan);
     const probe = check.verify.enabled ? probeFor(plan.slice, check, software) : undefined;
 
-    const marks = marksOf(plan, software, serviceAccount);
+    const marks = marksOf(plan, software, serviceAccount, source?.hash);
     const identity = pulumi.all([marks, isInOurQueue]).apply(([known]) => digest(known, 16));
     const run = whenSuitable(this, subject, cluster, pulumi.unsecret(identity), (problems, live) => {
       judgePlacement(problems, live, plan.placement);
@@ -88,6 +91,7 @@ export class TpuJob extends TpuComponent {
       `The change to ${list(changes, "and")} restarts the job "${name}", or runs it again if it has ended.` +
       (plan.queue === undefined ? "" : " It goes to the end of its queue.");
     new Notice(name, marks, restarts, this, this.jobSet);
+    warnOfOldOptions(`The job "${name}"`, this.jobSet, this);
 
     const watcher = watch(scope, plan, agent, this.jobSet, probe);
     this.name = new Barrier(`${name}-started`, [watcher], this).hold(plan.name);
@@ -111,7 +115,12 @@ function checkQueue(subject: string, { cluster, queue, slices, placement, check 
 }
 
 /** The arguments whose change restarts the job, by the names that the preview gives them. */
-function marksOf(plan: JobPlan, software: PodSoftware, serviceAccount: pulumi.Input<string>) {
+function marksOf(
+  plan: JobPlan,
+  software: PodSoftware,
+  serviceAccount: pulumi.Input<string>,
+  source?: pulumi.Input<string>,
+) {
   const { name, slices, queue, priority, maxRestarts, stopSeconds, restartOn = [], secrets = [] } = plan;
   const { nodeSelector, tolerations, resources } = plan.placement;
   const parts = {
@@ -121,7 +130,7 @@ function marksOf(plan: JobPlan, software: PodSoftware, serviceAccount: pulumi.In
     "runtime or env": software.identity,
     secrets,
     buckets: meaningOfBuckets(plan.buckets),
-    source: plan.source?.hash,
+    source,
     serviceAccount,
   };
   return Object.fromEntries(Object.entries(parts).map(([key, value]) => [key, markOf(value)]));
@@ -145,14 +154,23 @@ function lockPackages({ name, base }: PodScope, agent: AgentJobs, lock: NonNulla
 /** Each version of the code has a Secret of its own, so that the pods of one run never get two. */
 function declareSource({ name: own, base, opts }: PodScope, { source, check }: JobPlan) {
   if (!source) return undefined;
-  const name = `${base}-source-${source.hash.slice(0, 8)}`;
+  const named = (start: string, hash: string) => `${start}-source-${hash.slice(0, 8)}`;
+  // Leaving out the credentials that 0.2.0 packed would restart the job, so that waits for the next change to the code.
+  const isOld = ({ type, inputs }: StateResource) =>
+    type.endsWith(":Secret") && (inputs?.metadata as { name?: string }).name === named(base, source.hashOfAll);
+  const saved = source.hash === source.hashOfAll || !hasEngine() ? undefined : savedResources(stackName());
+  const hash = pulumi
+    .output(saved?.then((all) => all?.some(isOld)))
+    .apply((was) => (was ? source.hashOfAll : source.hash));
+  const name = hash.apply((known) => named(base, known));
+  const others = new Set([source.hashOfAll, source.hashOfHarmless].filter((other) => other !== source.hash));
   const secret = new (kubernetes().core.v1.Secret)(
-    `${own}-source-${source.hash.slice(0, 8)}`,
+    named(own, source.hash),
     { metadata: { name, namespace: check.namespace }, data: { [SOURCE_KEY]: source.packed } },
     // Another machine's zlib may pack the same files into other bytes.
-    { ...opts, ignoreChanges: ["data"] },
+    { ...opts, ignoreChanges: ["data"], aliases: [...others].map((other) => ({ name: named(own, other) })) },
   );
-  return { name, secret };
+  return { name, hash, secret };
 }
 
 function declareJobSet(

@@ -3,6 +3,7 @@ import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { quote, type Problems } from "../../catalog/problems";
+import { hashOf } from "../../remote/tree";
 import { planTree } from "../jobs/job";
 
 /** A Secret holds 1024. */
@@ -12,6 +13,9 @@ const BEST_RATIO = 30;
 
 export interface Source {
   readonly hash: string;
+  /** The hashes of the folder with all its files that hold credentials, as 0.2.0 packed it, and with none. */
+  readonly hashOfAll: string;
+  readonly hashOfHarmless: string;
   /** The base64 of a gzip file: a line of JSON that lists the entries, and then the files one after another. */
   readonly packed: string;
 }
@@ -28,7 +32,8 @@ export function packSource(problems: Problems, source: string, exclude?: readonl
   const read = () => files.map(({ path }) => readFileSync(join(source, path)));
   const mayFit = files.reduce((sum, { size }) => sum + size, 0) <= MOST_KIB * 1024 * BEST_RATIO;
   const packed = mayFit && gzipSync(Buffer.concat([Buffer.from(`${JSON.stringify(entries)}\n`), ...read()]));
-  if (packed && packed.length <= MOST_KIB * 1024) return { hash: tree.hash, packed: packed.toString("base64") };
+  const hashes = { hash: tree.hash, hashOfAll: hashOf(tree.all), hashOfHarmless: hashOf(tree.harmless) };
+  if (packed && packed.length <= MOST_KIB * 1024) return { ...hashes, packed: packed.toString("base64") };
   const [largest] = files.sort((a, b) => b.size - a.size);
   return problems.add(
     `source ${quote(source)} is more than ${MOST_KIB} KiB once compressed, and its largest file is ` +

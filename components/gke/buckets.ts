@@ -3,6 +3,7 @@ import { posix } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
 import { quote, type Problems } from "../../catalog/problems";
 import { RAY_USER_ID } from "../../catalog/ray";
+import { GCSFUSE } from "../../catalog/storage";
 import { bareBucket, readBucket } from "../../inputs/buckets";
 import { withDefaults } from "../../inputs/declaration";
 import { disposable } from "../component";
@@ -31,6 +32,8 @@ type Buckets = readonly Required<BucketMount>[];
 
 /** On a pod, it has GKE add the container that serves its buckets. */
 export const WITH_BUCKETS = { "gke-gcsfuse/volumes": "true" };
+
+const RENAMES = `rename-dir-limit=${GCSFUSE.renameDirLimit}`;
 
 export function readBuckets(problems: Problems, typed: readonly BucketMount[] = []): Required<BucketMount>[] {
   const paths = new Set<string>();
@@ -61,6 +64,16 @@ export function meaningOfBuckets(buckets: Buckets) {
     .map(({ bucket, path, readOnly }) => ({ bucket: pulumi.output(bucket).apply(bareBucket), path, readOnly }));
 }
 
+/** Warns of pods that keep the options of an earlier release, as their spec is never edited. */
+export function warnOfOldOptions(subject: string, workload: pulumi.Resource, owner: pulumi.Resource): void {
+  (workload as { spec?: pulumi.Output<unknown> }).spec?.apply((spec) => {
+    const text = JSON.stringify(spec ?? {});
+    if (!text.includes("implicit-dirs") || text.includes(RENAMES)) return;
+    const warning = `${subject} was started by an earlier release, so on most machines a folder in its buckets cannot be renamed, and Orbax cannot finish a checkpoint. That is mended when the job is next changed or replaced.`;
+    void pulumi.log.warn(warning, owner);
+  });
+}
+
 /** The modes let any image's user read and write. */
 export function bucketVolumes(buckets: Buckets) {
   const volumes = buckets.map(({ bucket, readOnly }, index) => ({
@@ -70,7 +83,7 @@ export function bucketVolumes(buckets: Buckets) {
       readOnly,
       volumeAttributes: {
         bucketName: pulumi.output(bucket).apply(bareBucket),
-        mountOptions: `implicit-dirs,uid=${RAY_USER_ID},gid=${RAY_USER_ID},file-mode=666,dir-mode=777`,
+        mountOptions: `implicit-dirs,uid=${RAY_USER_ID},gid=${RAY_USER_ID},file-mode=666,dir-mode=777,${RENAMES}`,
       },
     },
   }));

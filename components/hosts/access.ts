@@ -72,6 +72,8 @@ export interface SliceAccess {
   readonly nodes?: readonly SliceRefInput[];
   /** @internal The component that has the first of those nodes, and that slice's number in it. */
   readonly origin?: { readonly component: string; readonly index: number };
+  /** @internal How long Google lets those nodes run, if `autoRelease` has asked it for a limit. */
+  readonly limitSeconds?: number;
   /** @internal Which soft slice of those nodes this is. */
   readonly group?: string;
   /** @internal The names of the mounts that this access has come through. */

@@ -14,6 +14,7 @@ import type { Given } from "../resources/given";
 import { hooksFor, whenKnown } from "../resources/hooks";
 import { incarnationOf, loginOf, unpinned, type SliceAccess } from "./access";
 import { IapPort, LOOPBACK } from "./iap-port";
+import { countInDeploy } from "./progress";
 import { secretsAmong } from "./secrets";
 import { commandsFor, nodesOf, reportFailure } from "./step-failure";
 
@@ -108,6 +109,8 @@ export function step<Name extends StepName>(
   const replacementTrigger = access.nodes || args.anyIncarnation ? undefined : access.user;
   const inputs = { ...constants, connection, create: AGENT_COMMAND, stdin, triggers };
   const resource = new Command(name, inputs, { ...options, hooks, replacementTrigger, replaceWith: args.replaceWith });
+  const madeFor = resource.triggers.apply((saved) => (saved?.[0] as { incarnation?: string } | undefined)?.incarnation);
+  if (!args.anyIncarnation) countInDeploy(access, resource, madeFor);
   return {
     resource,
     report: resource.stdout.apply((stdout) => (stdout ? readReport<Steps[Name]["report"]>(stdout) : undefined)),

@@ -64,6 +64,13 @@ export function planTree(problems: Problems, source: string, exclude?: readonly 
   if (tree && Object.keys(tree.entries).length === 0) {
     return problems.add(`source ${quote(source)} has no files that are not ignored; check .gitignore and exclude.`);
   }
+  const withheld = tree?.withheld.slice(0, 5) ?? [];
+  if (withheld.length > 0) {
+    problems.warn(
+      `These files seem to hold credentials, and are not copied: ${list(withheld, "and")}. Give secrets in env. ` +
+        `To copy one anyway, add ${quote(`!/${withheld[0]}`)} to exclude. To be rid of this warning, add it with no "!".`,
+    );
+  }
   const links = tree ? linksLeaving(tree).slice(0, 5) : [];
   if (links.length > 0)
     problems.warn(`Links are copied as links, and ${list(links, "and")} will lead out of the copy.`);

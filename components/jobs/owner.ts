@@ -4,12 +4,12 @@ import type { PlacedInputs } from "../../lifecycle/jobs/placed";
 import { isOverridden } from "../../lifecycle/common/this-run";
 import { isPlugin } from "../../remote/lifecycle-types";
 import type { Owner } from "../../remote/owner";
+import { Declared } from "../declared";
 import { incarnationOf, loginOf, type SliceAccess } from "../hosts/access";
 import { safeName, stackName } from "../names";
 import { urnOf } from "../outputs";
 import type { GivenFields } from "../resources/given";
 import { stackId } from "../resources/stack-id";
-import { currentStack } from "../sdk";
 
 const KINDS = { SliceService: "service", SliceMount: "mount", SliceFiles: "files" } as const;
 
@@ -19,15 +19,9 @@ export interface TokenHolder {
   readonly inherited: pulumi.Output<boolean | undefined>;
 }
 
-// By stack, and then by slice: the kind and name of every component that has been declared on it.
-const declarations = new WeakMap<object, Map<unknown, string[]>>();
-
-function declaredOn(access: SliceAccess): string[] {
-  const [stack, slice] = [currentStack(), access.nodes?.[0]];
-  const slices = declarations.get(stack) ?? new Map<unknown, string[]>();
-  declarations.set(stack, slices.set(slice, slices.get(slice) ?? []));
-  return slices.get(slice) as string[];
-}
+/** By slice: the kind and name of every component that has been declared on it. */
+const declarations = new Declared<string>();
+const declaredOn = (access: SliceAccess) => declarations.at(access.nodes?.[0]);
 
 /** One component's part in owning something on the hosts. */
 export class Ownership {

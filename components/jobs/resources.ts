@@ -1,9 +1,11 @@
 // The dynamic resources of services, mounts and files. Their providers are in lifecycle/.
-import type * as pulumi from "@pulumi/pulumi";
+import * as pulumi from "@pulumi/pulumi";
 import type { AttachmentInputs } from "../../lifecycle/attachment";
 import type { CopyProps } from "../../lifecycle/copy";
+import type { EndingInputs } from "../../lifecycle/ending";
 import type { PlacedInputs } from "../../lifecycle/jobs/placed";
 import type { StorageProps } from "../../lifecycle/storage-check";
+import type { LogPlace } from "../../remote/auto-release";
 import type { DiskClues } from "../../remote/steps";
 import { disposable } from "../component";
 import type { GivenFields } from "../resources/given";
@@ -26,6 +28,20 @@ export class Cleanup extends LifecycleResource<PlacedInputs> {
       deleteBeforeReplace: inputs.kind === "service",
     };
     super("Cleanup", name, inputs, ["token", "inherited"], options);
+  }
+}
+
+/** Knows whether a job has succeeded. It outlives every slice that the job runs on. */
+export class Ending extends LifecycleResource<EndingInputs> {
+  /** These are absent under mocks. */
+  declare readonly run: pulumi.Output<string | undefined>;
+  declare readonly done: pulumi.Output<boolean | undefined>;
+  declare readonly log: pulumi.Output<LogPlace | undefined>;
+  declare private readonly note: pulumi.Output<string | undefined>;
+
+  constructor(name: string, inputs: GivenFields<EndingInputs>, parent: pulumi.Resource) {
+    super("Ending", name, inputs, ["run", "done", "log", "note"], disposable(parent));
+    this.note.apply((note) => note && void pulumi.log.warn(note, parent));
   }
 }
 
@@ -53,6 +69,7 @@ export class Attachment extends LifecycleResource<AttachmentInputs> {
 /** Files on a slice's hosts. A step will not do, as its input is kept in state. */
 export class Copy extends LifecycleResource<CopyProps> {
   declare readonly hash: pulumi.Output<string | undefined>;
+  declare readonly incarnation: pulumi.Output<string | undefined>;
 
   constructor(name: string, inputs: GivenFields<CopyProps>, parent: pulumi.Resource) {
     // With the old one gone first, a failed copy is made again even if the edit is then reverted.

@@ -1,12 +1,14 @@
 import { resolve } from "node:path";
 import type * as pulumi from "@pulumi/pulumi";
-import { firstFormatHashes } from "../../remote/tree";
+import { earlierHashes } from "../../remote/tree";
 import { planComponent, TpuComponent } from "../component";
 import { incarnationOf, loginOf, type SliceAccess } from "../hosts/access";
 import { behind } from "../hosts/check";
+import { countInDeploy } from "../hosts/progress";
 import { safeName } from "../names";
 import { orElse, valueOf } from "../outputs";
 import { Barrier } from "../resources/barrier";
+import { declareFiles } from "./declared-files";
 import { checkHostPath, pathToOutput, planTree, planWorkers } from "./job";
 import { Ownership } from "./owner";
 import { Cleanup, Copy } from "./resources";
@@ -15,7 +17,7 @@ export interface SliceFilesArgs {
   readonly access: SliceAccess;
   /**
    * A local directory of at most 256 MiB and 20,000 files, relative to the Pulumi program. What `.gitignore` files in it
-   * and above it name is left out, and so is `.git`.
+   * and above it name is left out, and so are `.git`, `.env` files and private keys.
    * @example "./src"
    */
   readonly source: string;
@@ -25,7 +27,7 @@ export interface SliceFilesArgs {
    */
   readonly destination?: pulumi.Input<string>;
   /**
-   * More to leave out, as lines of a `.gitignore`. A line that starts with `!` brings back what git ignores.
+   * More to leave out, as lines of a `.gitignore`. A line that starts with `!` brings back what git ignores, or a file with credentials.
    * @default none
    * @example ["data/", "*.ckpt"]
    */
@@ -74,14 +76,16 @@ export class SliceFiles extends TpuComponent {
         destination,
         workers,
       };
-      const hashes = { contents: tree.hash, hash: tree.hash, firstFormatHashes: firstFormatHashes(tree) };
+      const hashes = { contents: tree.hash, hash: tree.hash, earlierHashes: earlierHashes(tree) };
       return new Copy(`${name}-copy`, { ...place, owner, source: folder, exclude, ...hashes }, this);
     };
     const copy = access.slices === 0 ? undefined : declareCopy();
+    if (copy) countInDeploy(access, copy, copy.incarnation);
     const copied = new Barrier(`${name}-copied`, copy ? [copy] : [], this);
     this.path = copied.hold(pathToOutput(destination, cleanup.inherited));
     // As a bare value, or whatever uses the hash would be deleted each time that the copy is made again.
     this.hash = copied.hold(valueOf(copy?.hash).then((hash) => hash ?? tree.hash));
+    declareFiles(access, { destination, hash: this.hash, contents: tree.hash });
     this.access = behind(copied, access);
     this.registerOutputs({ path: this.path, hash: this.hash });
   }

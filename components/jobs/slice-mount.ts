@@ -1,9 +1,12 @@
+import type { Bucket } from "@pulumi/gcp/storage/bucket";
 import * as pulumi from "@pulumi/pulumi";
+import { replaceCommand } from "../../catalog/commands";
 import { GCSFUSE } from "../../catalog/storage";
 import { diskPath } from "../../google/disks";
 import { readBucket } from "../../inputs/buckets";
 import { checkInput } from "../../inputs/user-error";
 import type { PlacedInputs } from "../../lifecycle/jobs/placed";
+import { asksToReplace } from "../../lifecycle/common/engine";
 import { isOverridden } from "../../lifecycle/common/this-run";
 import type { StorageProps } from "../../lifecycle/storage-check";
 import type { MountArgs } from "../../remote/steps";
@@ -12,13 +15,16 @@ import type { SliceAccess } from "../hosts/access";
 import { behind } from "../hosts/check";
 import { step, type StepArgs } from "../hosts/step";
 import { disks } from "../libraries";
-import { safeName } from "../names";
-import { orElse } from "../outputs";
+import { safeName, stackName, stackToType } from "../names";
+import { orElse, valueOf } from "../outputs";
 import { Barrier } from "../resources/barrier";
 import type { GivenFields } from "../resources/given";
 import { markOf, Notice } from "../resources/notice";
+import { Retention } from "../resources/retention";
+import { resourcesBehind } from "../sdk";
 import { pathToOutput, sliceOf } from "./job";
 import { planMount, type SliceMountArgs } from "./mount-plan";
+import { declareOwnDisk } from "./own-disks";
 import { Ownership, triggerFrom } from "./owner";
 import { Attachment, Cleanup, StorageCheck } from "./resources";
 
@@ -29,6 +35,8 @@ type Source = Pick<StepArgs, "triggers"> & {
   /** Undefined on a parked slice. */
   readonly holder?: Cleanup | Attachment;
   readonly id?: pulumi.Output<string>;
+  /** For a disk that the mount has made: declares what keeps an edit from deleting it. */
+  readonly guard?: (after: pulumi.Resource) => void;
 };
 
 /** A service that uses the old mount may take an hour to stop. */
@@ -36,7 +44,7 @@ const TIMEOUT_SECONDS = 1800 + 3600;
 
 /**
  * Mounts a data disk or a bucket on every host, also after a reboot. A disk that it makes outlives a replaced or parked
- * slice, and bills until the mount is destroyed; `protect` and `retainOnDelete` apply to it.
+ * slice, and bills until the stack is destroyed. An edit that would delete it is refused, and `protect` and `retainOnDelete` apply to it.
  */
 export class SliceMount extends TpuComponent {
   /** Where it is on the hosts. What uses it waits until it is mounted. */
@@ -60,7 +68,7 @@ export class SliceMount extends TpuComponent {
         ? declareDisk(name, this, args, plan, inputs)
         : declareBucket(name, this, access, bucket, inputs);
     const owner = holder && ownership.ownerFrom(holder);
-    const { resource } = step(`${name}-mount`, this, {
+    const { resource, report } = step(`${name}-mount`, this, {
       access,
       step: "mount",
       title: `The mount "${name}"`,
@@ -70,6 +78,7 @@ export class SliceMount extends TpuComponent {
         readOnly: plan.readOnly,
         owner,
         evenInUse: isOverridden("in-use"),
+        again: asksToReplace(`${name}-mount`),
         ...source.args,
       },
       triggers: { path, readOnly: plan.readOnly, ...source.triggers, token: triggerFrom(holder) },
@@ -77,6 +86,9 @@ export class SliceMount extends TpuComponent {
       after: holder && [holder],
     });
     const mounted = new Barrier(`${name}-mounted`, [resource], this);
+    if (bucket !== undefined) report.apply((found) => found && !found.tuned && void warnOfOldOptions(name, this));
+    // Behind the mount, so that its refusal comes before a job is stopped or the disk is unmounted.
+    source.guard?.(mounted);
     const marks: Record<string, pulumi.Input<string>> = holder
       ? { source: markOf([source.args.bucket, source.id, plan.readOnly]) }
       : {};
@@ -87,6 +99,15 @@ export class SliceMount extends TpuComponent {
     this.access = behind(mounted, { ...access, mounts: [...(access.mounts ?? []), safeName(name)] });
     this.registerOutputs({ path: this.path, diskId: this.diskId, bucket: source.args.bucket, slice: sliceOf(access) });
   }
+}
+
+function warnOfOldOptions(name: string, parent: pulumi.Resource): Promise<void> {
+  const now = replaceCommand(stackToType(), `${name}-mount`);
+  return pulumi.log.warn(
+    `An earlier release has mounted "${name}", so on most machines a folder in it cannot be renamed, and Orbax cannot ` +
+      `finish a checkpoint. The next slice gets today's options.\nTo have them now, which restarts its jobs: ${now}`,
+    parent,
+  );
 }
 
 function checkStorage(name: string, parent: pulumi.Resource, props: GivenFields<StorageProps>): StorageCheck {
@@ -106,7 +127,10 @@ function declareBucket(
     .output(typed)
     .apply((known) => checkInput(`SliceMount "${name}"`, (problems) => readBucket(problems, known) ?? ""));
   if (access.site) {
-    checkStorage(name, parent, { ...access.site, bucket: bucket.apply((known) => known.split("/")[0]) });
+    // The first preview does not know a new bucket's name, but it knows where that will be.
+    const [made] = resourcesBehind(typed).filter((one): one is Bucket => "forceDestroy" in one);
+    const facts = { source: bucket, stack: stackName(), location: made && valueOf(made.location) };
+    checkStorage(name, parent, { ...access.site, ...facts, bucket: bucket.apply((known) => known.split("/")[0]) });
   }
   const holder = access.slices === 0 ? undefined : new Cleanup(`${name}-cleanup`, inputs, parent);
   return { args: { bucket, gcsfuse: GCSFUSE }, triggers: { bucket }, holder };
@@ -141,10 +165,16 @@ function declareDisk(
       type: own?.type,
       size: own?.sizeGb,
     };
-    return pathOf(new (disks().Disk)(`${name}-disk`, args, { parent, ignoreChanges: ["name"] }).name);
+    const made = new (disks().Disk)(`${name}-disk`, args, { parent, ignoreChanges: ["name"] });
+    const path = pathOf(made.name);
+    const guard = (after: pulumi.Resource) => {
+      const facts = { subject: pulumi.interpolate`The disk "${check.diskName}"`, path, isDisk: true };
+      declareOwnDisk(check.diskName, new Retention(`${name}-disk`, parent, made, facts, after).isRetained);
+    };
+    return { path, guard };
   };
-  const disk = existing ?? make();
-  if (access.slices === 0) return { args: {}, triggers: {}, id: disk };
+  const { path: disk, guard } = existing ? { path: existing, guard: undefined } : make();
+  if (access.slices === 0) return { args: {}, triggers: {}, id: disk, guard };
   const props = {
     ...inputs,
     disk,
@@ -155,5 +185,5 @@ function declareDisk(
   const attachment = new Attachment(`${name}-attachment`, props, parent, check);
   const triggers = { disk, sizeGb: own?.sizeGb, serial: attachment.serial };
   const args = { disks: attachment.clues, wasAttached: attachment.wasAttached, madeDisk: Boolean(own) };
-  return { args, triggers, holder: attachment, id: disk };
+  return { args, triggers, holder: attachment, id: disk, guard };
 }

@@ -4,9 +4,13 @@ import type { Problems } from "../../catalog/problems";
 import { readImage } from "../../inputs/container-image";
 import { withDefaults } from "../../inputs/declaration";
 import { isPending } from "../../inputs/pending";
+import { asksToReplace, isTargeted } from "../../lifecycle/common/engine";
+import { MARGIN_SECONDS } from "../../remote/auto-release";
 import { PUBLISHING } from "../../remote/health";
+import { isPlugin } from "../../remote/lifecycle-types";
 import type { ServiceReport } from "../../remote/steps";
 import { planComponent, TpuComponent } from "../component";
+import { Declared, opening } from "../declared";
 import type { SliceAccess } from "../hosts/access";
 import { behind } from "../hosts/check";
 import { step } from "../hosts/step";
@@ -26,7 +30,8 @@ import {
 import { Ownership, triggerFrom } from "./owner";
 import { planReadiness, type ReadinessOptions } from "./readiness";
 import { Cleanup } from "./resources";
-import { announceService, noticeRestart } from "./service-news";
+import { announcePlan, announceService, noticeRestart } from "./service-news";
+import { declareEnding } from "./service-version";
 
 export interface SliceServiceArgs extends JobArgs {
   /**
@@ -54,6 +59,18 @@ export interface SliceServiceArgs extends JobArgs {
    */
   readonly maxRestarts?: number;
   /**
+   * Exit codes that mean "start me again", as after a last save. They count as no crash, unless they come at once, time
+   * after time. Changing this restarts nothing.
+   * @default [143], with which SIGTERM ends a program
+   * @example [143, 75]
+   */
+  readonly restartExitCodes?: readonly number[];
+  /**
+   * Set for a helper such as TensorBoard, which neither `autoRelease` nor `watch` waits for. Changing this restarts nothing.
+   * @default false
+   */
+  readonly background?: boolean;
+  /**
    * A folder on a `SliceMount`, such as its `path`, in which a copy of the log outlives the slice.
    * @default none: the log is lost with the hosts
    */
@@ -80,9 +97,12 @@ export interface SliceServiceArgs extends JobArgs {
 /** For connecting and for pulling an image. */
 const SETUP_SECONDS = 1800;
 
+/** For the whole stack, as two accesses may lead to the same hosts. */
+const services = new Declared<string>();
+
 /**
- * Keeps a training job or a server running under systemd, past the deploy and past a reboot. Exit 0 on every host is
- * final. After a crash on any host it starts again on all of them, ever more slowly. Removing it from the program stops it.
+ * Keeps a training job or a server running under systemd, past the deploy and past a reboot. A job that exits with 0
+ * on every host, unasked, is done, also on a new slice. After a crash on any host it starts again on all of them, ever more slowly. Removing it from the program stops it.
  */
 export class SliceService extends TpuComponent {
   /** Its name for `systemctl`. */
@@ -98,20 +118,30 @@ export class SliceService extends TpuComponent {
     args = planned.args;
     const { access, command, restartOn, stopSeconds, timeoutSeconds: seconds } = withDefaults("SliceServiceArgs", args);
     const { maxRestarts, logDirectory } = args;
-    const { workers, image, readiness } = planned.plan;
+    const { workers, image, readiness, restartExitCodes } = planned.plan;
+    const background = args.background || undefined;
     const own = safeName(name);
     void warnOfSecretWords(this, command);
     const words = Array.isArray(command) ? command.map((word) => pulumi.output(word).apply(String)) : undefined;
     const script = words ? undefined : (command as pulumi.Input<string> | undefined);
     const job = { ...jobOf({ ...args, script }, undefined), command: words, image, logDirectory };
-    const service = { job, workers, stopSeconds, restartOn, readiness, maxRestarts };
+    const service = { job, workers, stopSeconds, restartOn, readiness, maxRestarts, restartExitCodes, background };
+    const again = asksToReplace(`${name}-service`);
+    const ending = declareEnding(name, this, access, service, again);
 
     const ownership = new Ownership("SliceService", name, this, access);
     // As it depends on all that the job does, a job that moves is stopped only once its new place is ready.
-    const inputs = { ...ownership.inputs, workers, after: pulumi.output(job).apply(() => true) };
+    const inputs = {
+      ...ownership.inputs,
+      workers,
+      after: pulumi.all([pulumi.output(job), ending.urn]).apply(() => true),
+    };
     const cleanup = access.slices === 0 ? undefined : new Cleanup(`${name}-cleanup`, inputs, this);
+    const names = services.at();
+    names.push(own);
+    const staying = cleanup?.token.apply(() => (isPlugin() || isTargeted() ? undefined : names));
     let report: ServiceReport | undefined;
-    const { resource } = step(`${name}-service`, this, {
+    const { resource, report: saved } = step(`${name}-service`, this, {
       access,
       step: "service",
       title: `The service "${name}"`,
@@ -120,6 +150,7 @@ export class SliceService extends TpuComponent {
         name: own,
         seconds,
         owner: cleanup && ownership.ownerFrom(cleanup),
+        ...{ run: ending.run, done: ending.done, log: ending.log, again, staying, listed: opening().isOpen },
         mounts: access.mounts ?? [],
         publish: access.nodes && PUBLISHING,
       },
@@ -132,7 +163,8 @@ export class SliceService extends TpuComponent {
       onReport: async (given) => void (report = given),
     });
     noticeRestart(name, this, access, service, resource);
-    const place = { token: cleanup?.token, workers, group: access.group };
+    announcePlan(name, this, access, { ending, again, background, saved });
+    const place = { token: cleanup?.token, run: ending.run, workers, group: access.group };
     announceService(name, this, access, place, { resource, reportOfThisRun: () => report });
     this.unit = `pulumi-tpu-${own}.service`;
     this.log = `~/.pulumi-tpu/services/${own}/log`;
@@ -140,6 +172,12 @@ export class SliceService extends TpuComponent {
     const keptLog = logDirectory && pulumi.output(logDirectory).apply((folder) => folder && `${folder}/${own}`);
     this.registerOutputs({ unit: this.unit, log: this.log, keptLog, slice: sliceOf(access) });
   }
+}
+
+/** Exit 0 is success, so it cannot also ask for a restart. */
+function readExitCodes(problems: Problems, typed: readonly number[]): number[] {
+  const codes = typed.flatMap((code, at) => problems.count(`restartExitCodes[${at}]`, code ?? 1, 1, 255) ?? []);
+  return [...new Set(codes)].sort((a, b) => a - b);
 }
 
 function planService(problems: Problems, args: SliceServiceArgs) {
@@ -151,10 +189,18 @@ function planService(problems: Problems, args: SliceServiceArgs) {
   if (!Array.isArray(restartOn)) problems.add("restartOn is not a list; write it like [code.hash].");
   checkHostPath(problems, "logDirectory", args.logDirectory);
   const workers = planJob(problems, args);
-  const { timeoutSeconds } = withDefaults("SliceServiceArgs", args);
+  const { timeoutSeconds, stopSeconds } = withDefaults("SliceServiceArgs", args);
+  const { limitSeconds = Infinity } = args.access;
+  if (stopSeconds + MARGIN_SECONDS >= limitSeconds) {
+    problems.add(
+      `stopSeconds ${stopSeconds} would end the slice at once: its jobs are stopped that long, and a minute, before ` +
+        `Google's limit of ${limitSeconds} s. Lower it, or raise autoRelease.afterSeconds.`,
+    );
+  }
   const around = { running: workers, hosts: hostCount(args.access), timeoutSeconds };
   return {
     workers,
+    restartExitCodes: args.restartExitCodes && readExitCodes(problems, args.restartExitCodes),
     image: image === undefined || isPending(image) ? image : readImage(problems, "image", image),
     readiness: args.readiness && planReadiness(problems, args.readiness, around),
   };

@@ -28,13 +28,17 @@ export abstract class EntryClaim<Inputs> extends LifecycleResource<Inputs> {
     outputs: readonly string[],
     parent: pulumi.Resource,
     dependsOn?: pulumi.Resource,
+    whenImported?: pulumi.ResourceTransform,
   ) {
     // This transform reaches the node or pool only in a run that makes the claim its parent. A transform on the
     // resource itself would make the engine forget which of its inputs come from where.
-    const follow: pulumi.ResourceTransform = async ({ name, props, opts }) => {
+    const follow: pulumi.ResourceTransform = async (resource) => {
+      const { name, props, opts } = resource;
       const { drop, importId } = (name === resourceName && (await this.#decided)?.order) || {};
       if (drop) return { props, opts: { ...opts, deleteBeforeReplace: false } };
-      return importId ? { props, opts: { ...opts, import: importId } } : undefined;
+      if (!importId) return undefined;
+      const changed = (await whenImported?.(resource)) ?? resource;
+      return { props: changed.props, opts: { ...changed.opts, import: importId } };
     };
     super(kind, `${resourceName}-claim`, inputs, [...outputs, "entry"], {
       parent,

@@ -17,8 +17,9 @@ export class Notice extends LifecycleResource<NoticeProps> {
     warn: (changes: readonly string[]) => string | undefined,
     parent: pulumi.Resource,
     dependsOn?: pulumi.Resource,
+    disks?: Promise<NoticeProps["disks"]>,
   ) {
-    super("Notice", `${name}-notice`, { marks }, ["changes"], { ...disposable(parent), dependsOn });
+    super("Notice", `${name}-notice`, { marks, disks }, ["changes"], { ...disposable(parent), dependsOn });
     this.changes.apply((changes) => {
       const warning = changes?.length && warn(changes);
       if (warning) void pulumi.log.warn(warning, parent);

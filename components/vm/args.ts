@@ -51,18 +51,19 @@ export interface Fallback {
  */
 export interface AutoRelease {
   /**
-   * Once it has a `SliceService`, and every one is done or has failed for good.
+   * Once every `SliceService` that is not in the background is done or has failed for good. It waits for a deploy
+   * that has succeeded, for `run` and `cp`, and for whatever holds the chips.
    * @default false
    */
   readonly whenDone?: boolean;
   /**
-   * Once nothing has held a chip, and no login or step has been open, on any host for so long.
+   * Once no job has run, nothing has held a chip, and no login or deploy has been open, on any host for so long.
    * @default never
    * @minimum 1
    */
   readonly idleSeconds?: number;
   /**
-   * So long after its machines were made, whatever runs on them.
+   * So long after its machines were made, whatever runs on them. A value that would end a living slice at once is refused.
    * @default never
    * @minimum 1
    */

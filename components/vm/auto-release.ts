@@ -1,16 +1,21 @@
 import * as pulumi from "@pulumi/pulumi";
 import { describeSeconds } from "../../catalog/amounts";
 import { LIMIT_SECONDS, type Capacity } from "../../catalog/capacity";
+import { replaceCommand } from "../../catalog/commands";
 import type { VmApi } from "../../catalog/compute";
 import type { Problems } from "../../catalog/problems";
 import type { Booking } from "../../google/slices/backend";
 import { withDefaults } from "../../inputs/declaration";
+import { checkInput } from "../../inputs/user-error";
 import type { ReleaseRules, ReleaseTarget } from "../../remote/auto-release";
 import type { SliceAccess } from "../hosts/access";
+import { followDeploy } from "../hosts/progress";
 import { step } from "../hosts/step";
+import { stackToType } from "../names";
 import type { AutoRelease } from "./args";
 
 const TIMEOUT_SECONDS = 300;
+const KEPT = "autoRelease deletes the slice, which protect and retainOnDelete forbid; remove one or the other.";
 
 /** `isKept` is set under `protect` or `retainOnDelete`. Undefined if it is off. */
 export function planAutoRelease(
@@ -24,9 +29,14 @@ export function planAutoRelease(
       "autoRelease is empty, so the slice never gives itself back. Set whenDone, idleSeconds or afterSeconds.",
     );
   if (!whenDone && !idleSeconds && !afterSeconds) return undefined;
-  if (isKept)
-    problems.add("autoRelease deletes the slice, which protect and retainOnDelete forbid; remove one or the other.");
+  if (isKept) problems.add(KEPT);
   return { whenDone, ...(idleSeconds && { idleSeconds }), ...(afterSeconds && { afterSeconds }) };
+}
+
+/** The rules, once it is known that no parent and no transform has protected or retained the node. */
+export async function unlessKept(title: string, rules: ReleaseRules, isKept: Promise<boolean>): Promise<ReleaseRules> {
+  const refuses = await isKept;
+  return checkInput(title, (problems) => (refuses && problems.add(KEPT), rules));
 }
 
 /** `afterSeconds`, if Google can be asked to end such a slice by then. That holds even when its hosts cannot act. */
@@ -59,7 +69,8 @@ export function declareAutoRelease(
   rules: ReleaseRules,
   targets: readonly pulumi.Output<ReleaseTarget>[],
 ): void {
-  step(`${name}-auto-release`, parent, {
+  if (rules.whenDone) followDeploy(access, parent);
+  const { report } = step(`${name}-auto-release`, parent, {
     access,
     step: "auto_release",
     title: "Setting up autoRelease",
@@ -67,4 +78,9 @@ export function declareAutoRelease(
     triggers: { rules },
     timeoutSeconds: TIMEOUT_SECONDS,
   });
+  const outdated =
+    "An earlier release set up autoRelease here, which can take the slice from under a job that has yet to take the " +
+    "chips, a `run` or a `cp`, and after a failed deploy. The next slice gets today's.\n" +
+    `To have it now, which disturbs no job: ${replaceCommand(stackToType(), `${name}-auto-release`)}`;
+  report.apply((found) => found && !found.format && void pulumi.log.warn(outdated, parent));
 }

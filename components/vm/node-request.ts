@@ -10,6 +10,7 @@ import { connect } from "../../lifecycle/common/provider";
 import type { Candidate } from "../../lifecycle/slices/candidates";
 import { whatIsLeft } from "../../lifecycle/slices/failure-report";
 import { pathOfSlice, type SliceRef } from "../../lifecycle/slices/slice-ref";
+import type { Labels } from "../google";
 import type { SliceRefInput } from "../hosts/access";
 import type { GivenFields } from "../resources/given";
 import { whenKnown } from "../resources/hooks";
@@ -33,7 +34,7 @@ export interface NodeRequest {
   /** What a clash calls the component. */
   readonly title: string;
   readonly identity: GivenIdentity;
-  readonly labels: Readonly<Record<string, pulumi.Input<string>>>;
+  readonly labels: Labels;
   readonly metadata: Readonly<Record<string, pulumi.Input<string>>>;
   /** The user's network tags, and the one that `rules` are for. */
   readonly tags: readonly pulumi.Input<string>[];
@@ -78,12 +79,12 @@ export function guardsOfCreate({ ref, tag }: NodeRequest, claim: Claim, parent: 
 async function clearLeftovers(ref: SliceRef, tag: string, claim: Claim): Promise<void> {
   const {
     label = "",
-    places = [],
+    places,
     everQueued = false,
     unsaved,
   } = await whenKnown({
     label: claim.label,
-    places: claim.places,
+    places: claim.readablePlaces,
     everQueued: claim.everQueued,
     unsaved: claim.unsaved,
   });

@@ -8,12 +8,16 @@ import { acceleratorOf } from "../../google/slices/tpu-api-bodies";
 import { nodeTypeOf } from "../../lifecycle/slices/claim-entry";
 import { marksOf } from "../../lifecycle/slices/node-settings";
 import { pathOfSlice, type SliceRef } from "../../lifecycle/slices/slice-ref";
+import { withLabels } from "../google";
 import type { SliceRefInput } from "../hosts/access";
 import { cloudTpu } from "../libraries";
 import { orElse } from "../outputs";
 import { entryAddress } from "../resources/entry-claim";
 import { hooksFor, whenKnown } from "../resources/hooks";
 import { Retention } from "../resources/retention";
+import { unlessKept } from "./auto-release";
+import { hidingFirstImport, hidingMetadata } from "./imports";
+import { hasEngine } from "../sdk";
 import { declareGroup } from "./group";
 import { explainLongCreate } from "./long-create";
 import { billingOptions, guardsOfCreate, type GivenSettings, type NodeRequest } from "./node-request";
@@ -50,16 +54,18 @@ export function declareNode(name: string, parent: pulumi.Resource, request: Node
       ...asked,
       candidates,
       releases: plan.autoRelease && true,
+      afterSeconds: plan.autoRelease?.afterSeconds,
       ...((onCompute || candidates) && { forPolicies }),
     },
     parent,
+    onCompute ? undefined : hidingMetadata(ref, plan.login.bootSeconds),
   );
   const subnetwork = pulumi.output(orElse(request.identity.subnetwork, claim.subnetwork));
   const identity = plan.hasNetwork ? { ...request.identity, subnetwork } : request.identity;
   claim.notes.apply((notes) => notes?.forEach((note) => void pulumi.log.warn(note, parent)));
   const label = claim.label.apply((label) => label ?? "");
   const lease = claim.lease.apply((lease) => lease ?? 0);
-  const labels = { ...request.labels, [CLAIM_LABEL]: label, [LEASE_LABEL]: lease.apply(String) };
+  const labels = withLabels(request.labels, { [CLAIM_LABEL]: label, [LEASE_LABEL]: lease.apply(String) });
   const settings = { description: describeOwner(title, plan.description), labels, metadata, tags };
 
   const searched = candidates && declareSearch(name, parent, request, settings, claim);
@@ -81,6 +87,7 @@ export function declareNode(name: string, parent: pulumi.Resource, request: Node
     given: claim.given.apply((marks) => marks ?? []),
     waitSeconds: plan.queue?.waitSeconds,
     expireSeconds: onCompute ? plan.queue?.expireSeconds : undefined,
+    autoRelease: plan.autoRelease && unlessKept(title, plan.autoRelease, after.isKept),
     borrowed: false,
     after,
   };
@@ -161,5 +168,10 @@ function declareVm(
     ],
     customTimeouts: { create: `${plan.login.bootSeconds}s` },
     hooks,
+    // The claim has the same transform for a node that it takes in.
+    transforms:
+      request.importId && hasEngine()
+        ? [hidingFirstImport(ref, plan.login.bootSeconds, entryAddress(name, nodeTypeOf(ref), parent))]
+        : [],
   });
 }

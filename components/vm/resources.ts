@@ -1,5 +1,6 @@
 // The dynamic resources of a TPU VM. Their providers are in lifecycle/.
-import type * as pulumi from "@pulumi/pulumi";
+import * as pulumi from "@pulumi/pulumi";
+import { slicePath } from "../../google/slices";
 import type { SlicePlace } from "../../google/slices/backend";
 import type { KeyInputs } from "../../lifecycle/key";
 import type { RequestProps } from "../../lifecycle/queued-request";
@@ -24,7 +25,8 @@ export class Claim extends EntryClaim<ClaimInputs> {
   /** These are absent under mocks. */
   declare readonly label: pulumi.Output<string | undefined>;
   declare readonly lease: pulumi.Output<number | undefined>;
-  declare readonly places: pulumi.Output<SlicePlace[] | undefined>;
+  declare private readonly places: pulumi.Output<SlicePlace[] | undefined>;
+  declare private readonly unreadable: pulumi.Output<string[] | undefined>;
   declare readonly given: pulumi.Output<string[] | undefined>;
   declare readonly everQueued: pulumi.Output<boolean | undefined>;
   declare readonly unsaved: pulumi.Output<boolean | undefined>;
@@ -33,14 +35,28 @@ export class Claim extends EntryClaim<ClaimInputs> {
   /** What the user should know before saying yes. Only a preview has them. */
   declare readonly notes: pulumi.Output<string[] | undefined>;
 
-  constructor(nodeName: string, inputs: GivenFields<ClaimInputs>, parent: pulumi.Resource) {
+  constructor(
+    nodeName: string,
+    inputs: GivenFields<ClaimInputs>,
+    parent: pulumi.Resource,
+    whenImported?: pulumi.ResourceTransform,
+  ) {
     super(
       "Claim",
       nodeName,
       inputs,
-      ["label", "lease", "places", "everQueued", "unsaved", "subnetwork", "held", "notes"],
+      ["label", "lease", "places", "unreadable", "everQueued", "unsaved", "subnetwork", "held", "notes"],
       parent,
+      undefined,
+      whenImported,
     );
+  }
+
+  /** Its places, but for those that Google would not show in this run. */
+  get readablePlaces(): pulumi.Output<SlicePlace[]> {
+    return pulumi
+      .all([this.places, this.unreadable])
+      .apply(([places = [], unreadable = []]) => places.filter((place) => !unreadable.includes(slicePath(place))));
   }
 }
 

@@ -26,7 +26,7 @@ export function declareSearch(
     google,
     tag,
     label: claim.label.apply((label) => label ?? ""),
-    places: claim.places.apply((places) => places ?? []),
+    places: claim.readablePlaces,
     everQueued: claim.everQueued.apply(Boolean),
   };
   const inputs = {

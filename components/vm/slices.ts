@@ -9,7 +9,7 @@ import { slicePath } from "../../google/slices";
 import { UserError } from "../../inputs/user-error";
 import { randomMark } from "../../lifecycle/common/provider";
 import { pathOf } from "../../lifecycle/slices/identity";
-import type { GoogleInput } from "../google";
+import { defaultLabelsOf, withLabels, type GoogleInput } from "../google";
 import type { SliceAccess } from "../hosts/access";
 import { safeName, stackName } from "../names";
 import { textOf } from "../outputs";
@@ -82,7 +82,9 @@ export function declareSlices(
     ? declareFirewall(name, parent, identity.network, tag, { ...args, iap: plan.login.iap })
     : [];
   const metadata = metadataFor(args, ssh);
-  const labels = textOf(args.labels);
+  // Only a V2Vm goes through the provider, and keeps its default labels up to date by itself.
+  const isDirect = !onCompute && !plan.queue && !hasFallbacks;
+  const labels = isDirect ? textOf(args.labels) : withLabels(defaultLabelsOf(parent), textOf(args.labels));
   const needsMetadataKeys = !("enable-oslogin" in metadata);
   const title = `TpuVm "${name}" of stack ${stackName()}`;
   const shared = {
@@ -99,6 +101,8 @@ export function declareSlices(
     hold,
   };
 
+  const limits = plan.candidates.flatMap(({ booking }) => booking.limitSeconds ?? []);
+  const limitSeconds = limits.length > 0 ? Math.min(...limits) : undefined;
   const declared = names.map((nodeName, index): DeclaredSlice => {
     // A group waits by itself, so on Compute Engine nothing stands in a queue of Google's.
     const ref = {
@@ -110,7 +114,7 @@ export function declareSlices(
     };
     const importId = index === 0 ? importIdFor(args, plan) : undefined;
     const { toOpen, ...node } = declareNode(`${name}-${index}`, parent, { ...shared, ref, importId });
-    return { ...node, access: ssh.open(index, node.ref, slice, toOpen) };
+    return { ...node, access: { ...ssh.open(index, node.ref, slice, toOpen), limitSeconds } };
   });
   return { slices: declared, rules };
 }

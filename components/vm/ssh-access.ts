@@ -2,7 +2,7 @@ import * as pulumi from "@pulumi/pulumi";
 import type { Slice } from "../../catalog/shapes";
 import { storable } from "../../lifecycle/common/provider";
 import type { ReadyInputs } from "../../lifecycle/ready";
-import type { ReleaseRules, ReleaseTarget } from "../../remote/auto-release";
+import type { ReleaseTarget } from "../../remote/auto-release";
 import type { IapRoute } from "../../remote/iap";
 import type { GoogleInput } from "../google";
 import type { SliceAccess, SliceRefInput } from "../hosts/access";
@@ -19,12 +19,11 @@ export interface SshAccessArgs extends Pick<LoginArgs, "osLogin" | "bastion"> {
   /** Whether the slice's key may go in the node's metadata. If not, the deployer has a key of its own. */
   readonly inMetadata: boolean;
   readonly privateKey?: pulumi.Input<string>;
-  readonly autoRelease?: ReleaseRules;
 }
 
 /** What `Ready` needs to know of a node, and what it must come `after`. */
 export interface NodeToOpen extends GivenFields<
-  Pick<ReadyInputs, "source" | "settings" | "given" | "waitSeconds" | "expireSeconds">
+  Pick<ReadyInputs, "source" | "settings" | "given" | "waitSeconds" | "expireSeconds" | "autoRelease">
 > {
   readonly borrowed: boolean;
   readonly after?: pulumi.Resource;
@@ -87,7 +86,6 @@ export class SshAccess {
         authorize,
         ownKey: this.key.publicKey,
         account: this.args.osLogin,
-        autoRelease: this.args.autoRelease,
         isDeploy: !pulumi.runtime.isDryRun(),
         ...more,
       },

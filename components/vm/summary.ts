@@ -2,9 +2,12 @@ import * as pulumi from "@pulumi/pulumi";
 import { ownCommand, sshAlias } from "../../catalog/commands";
 import { describeCost, type CostRange } from "../../catalog/prices";
 import { plural } from "../../catalog/problems";
+import { asSpelled } from "../../inputs/user-error";
 import { describeProof, type DeviceReport } from "../../remote/report";
+import { ownDisks } from "../jobs/own-disks";
 import { stackToType } from "../names";
-import { Notice } from "../resources/notice";
+import { markOf, Notice } from "../resources/notice";
+import type { TpuVmArgs } from "./args";
 import type { VmPlan } from "./plan";
 
 /** A `TpuVm` in a few words, at any size. */
@@ -35,19 +38,47 @@ export function summarize(
   });
 }
 
-/** Has the preview warn of parking, of fewer slices, and of a limit that Google will not change. */
-export function noticeLosses(name: string, parent: pulumi.Resource, { slices, candidates }: VmPlan): void {
-  const marks = Object.fromEntries(Array.from({ length: slices }, (_, index) => [index, "up"]));
-  const [limit] = candidates.flatMap(({ booking }) => (slices > 0 && booking.limitSeconds) || []);
-  const warn = (changes: readonly string[]) => {
-    const { length } = changes.filter((change) => change !== "limit");
-    const fewer =
-      `${slices === 0 ? "Parking deletes" : "This deletes the last"} ${plural(length, "slice")} of "${name}".\n` +
-      "The hosts' files will be lost, logs included. What is on a mount stays.";
-    const earlier =
-      `If "${name}" was made with Google's own limit for autoRelease.afterSeconds, Google still ends it then, with no ` +
-      "notice to its jobs. Only the next slice gets another limit.";
-    return [length > 0 && fewer, slices > 0 && changes.includes("limit") && earlier].filter(Boolean).join("\n");
+/** What hosts get only as they are made. */
+const AT_CREATION = [
+  "secureBoot",
+  "scopes",
+  "canIpForward",
+  "cidrBlock",
+  "bootDiskSizeGb",
+  "maxRunSeconds",
+  "reservationMode",
+] as const;
+
+/** Has the preview warn of parking, of fewer slices, and of each edit that a living slice cannot take. */
+export function noticeLosses(name: string, parent: pulumi.Resource, args: TpuVmArgs, plan: VmPlan): void {
+  const { slices, candidates, booking } = plan;
+  const [limit] = candidates.flatMap(({ booking }) => booking.limitSeconds ?? []);
+  const given = { ...booking, ...booking.machine, scopes: booking.machine?.scopes?.toSorted() };
+  const marks = {
+    ...Object.fromEntries(Array.from({ length: slices }, (_, index) => [index, "up"])),
+    ...(limit && { limit: String(limit) }),
+    ...Object.fromEntries(AT_CREATION.map((key) => [key, markOf(given[key])])),
+    startupScript: markOf(args.startupScript ?? args.metadata?.["startup-script"]),
   };
-  new Notice(name, { ...marks, ...(limit && { limit: String(limit) }) }, warn, parent);
+  const warn = (changes: readonly string[]) => {
+    const { length } = changes.filter((change) => /^\d+$/.test(change));
+    const waiting = AT_CREATION.filter((key) => changes.includes(key));
+    const lines = [
+      length > 0 &&
+        `${slices === 0 ? "Parking deletes" : "This deletes the last"} ${plural(length, "slice")} of "${name}".\n` +
+          "The hosts' files will be lost, logs included. What is on a mount stays.",
+      changes.includes("limit") &&
+        `If "${name}" was made with Google's own limit for autoRelease.afterSeconds, Google still ends it then, with no ` +
+          "notice to its jobs. Only the next slice gets another limit.",
+      waiting.length > 0 &&
+        `The change to ${asSpelled(waiting.join(" and "))} waits until "${name}" is next made, as hosts cannot take it later. ` +
+          "To have it now, deploy with slices: 0 and then as before.",
+      changes.includes("startupScript") &&
+        `The change to ${asSpelled("startupScript")} waits until the hosts of "${name}" next boot.`,
+    ];
+    return lines.filter(Boolean).join("\n");
+  };
+  // A parked component has no slice for an edit to wait for.
+  const parked = (changes: readonly string[]) => warn(changes.filter((change) => /^\d+$/.test(change)));
+  new Notice(name, slices > 0 ? marks : {}, slices > 0 ? warn : parked, parent, undefined, ownDisks());
 }

@@ -84,7 +84,6 @@ export class TpuVm extends TpuComponent {
       google,
       zones: zonesIn(plan.candidates),
       plan: plan.login,
-      autoRelease: plan.autoRelease,
       inMetadata: true,
     });
     const prepared = plan.runtime && prepareLock(name, this, plan.runtime, systemOf(args, plan));
@@ -101,7 +100,7 @@ export class TpuVm extends TpuComponent {
     const lock = prepared?.on(first);
     const proofs = groups.map((access, index) => prove(`${name}-${index}`, this, access, plan, lock));
     const proof = proofs[0] ?? withoutProof(first, "The slice is parked.");
-    noticeLosses(name, this, plan);
+    noticeLosses(name, this, args, plan);
 
     this.shape = plan.slice;
     this.slices = slices.map(({ ref, capacity }, index) => ({

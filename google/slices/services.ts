@@ -4,18 +4,41 @@ import type { SliceBackend } from "./backend";
 /** Where a service runs, as its `Cleanup` has it. */
 export interface ServicePlace {
   readonly token: string;
+  readonly run?: string;
   readonly workers?: readonly number[];
   /** A soft slice's workers have other numbers on their node. */
   readonly group?: string;
 }
 
-/** A service's health, with no SSH. Undefined if its first host publishes none. Each slice has so many `hosts`. */
+/** What may be a service's first host has published. Each slice has so many `hosts`. */
+async function attributesOf(slices: readonly SliceBackend[], hosts: number, place: Omit<ServicePlace, "token">) {
+  const { workers: [first = 0] = [], group } = place;
+  const slice = slices[group ? 0 : Math.floor(first / hosts)];
+  return (await slice?.published(PUBLISHING.namespace, group ? undefined : first % hosts)) ?? [];
+}
+
+/**
+ * A service's health, with no SSH. Undefined if its first host publishes none. Google limits how often it may, so what
+ * it has said of an earlier `run` can stand for a minute, and is passed over.
+ */
 export async function publishedHealth(
   slices: readonly SliceBackend[],
   hosts: number,
-  { token, workers: [first = 0] = [], group }: ServicePlace,
+  { token, run, ...place }: ServicePlace,
 ): Promise<ServiceHealth | undefined> {
-  const slice = slices[group ? 0 : Math.floor(first / hosts)];
-  const found = await slice?.published(PUBLISHING.namespace, group ? undefined : first % hosts);
-  return readPublished((found ?? []).map((attributes) => attributes[`service-${token}`]));
+  const health = readPublished((await attributesOf(slices, hosts, place)).map((all) => all[`service-${token}`]));
+  return run && health?.run && health.run !== run ? undefined : health;
+}
+
+/** Whether the hosts say that a run has succeeded. The run of a service from an earlier release is its token. */
+export async function isPublishedAsDone(
+  slices: readonly SliceBackend[],
+  hosts: number,
+  { run, ...place }: Omit<ServicePlace, "token">,
+): Promise<boolean> {
+  const entries = (await attributesOf(slices, hosts, place)).flatMap((all) => Object.entries(all));
+  return entries.some(([key, value]) => {
+    const health = readPublished([value]);
+    return health?.state === "done" && (health.run ?? key.replace(/^service-/, "")) === run;
+  });
 }

@@ -40,25 +40,38 @@ export function isTargeted(): boolean {
   return /\s(-t|--(target|target-replace|exclude)[\s=]|--exclude-protected)/.test(flags());
 }
 
+/** The engine's command, such as `up` or `destroy`. Undefined if its command line cannot be read. */
+export function engineCommand(): string | undefined {
+  const [, word] = /\s(up|update|preview|pre|refresh|watch|import|destroy|down|dn)\s/.exec(flags()) ?? [];
+  return word === "down" || word === "dn" ? "destroy" : word;
+}
+
 /** Whether the user has asked with `--replace` for the resource of this name, by its URN or by a pattern. */
 export function asksToReplace(name: string): boolean {
   const values = flags()
     .split(/\s--(?:target-)?replace[\s=]/)
     .slice(1)
-    .map((rest) => `${rest.split(/\s-/)[0]} `);
-  return values.some(
-    (value) => value.includes("*") || [" ", ",", '"'].some((end) => value.includes(`::${name}${end}`)),
-  );
+    .flatMap((rest) => (rest.split(/\s-/)[0] ?? "").split(","));
+  return values.some((pattern) => picks(pattern.replace(/^[\s"]+|[\s"]+$/g, ""), name));
 }
+
+/**
+ * Whether the end of a URN or a pattern picks a name, by Pulumi's rule that `*` stops at a colon and `**` does not. A
+ * provider cannot see types, so a pattern that ends in nothing but stars picks no name.
+ */
+export function picks(pattern: string, name: string): boolean {
+  const end = pattern.split("::").at(-1) ?? "";
+  const parts = end.split(/(\*+)/).map((part) => (part[0] === "*" ? (part[1] ? ".*" : "[^:]*") : escape(part)));
+  return /[^*]/.test(end) && new RegExp(`^${parts.join("")}$`).test(name);
+}
+
+const escape = (text: string) => text.replace(/\W/g, "\\$&");
 
 const exported = new Map<string, Promise<StateResource[] | undefined>>();
 
-/** A stack's state with its secrets encrypted, as it was when first asked for. Undefined if it cannot be read. */
-export function savedResources(stack: string): Promise<StateResource[] | undefined> {
-  if (!exported.has(stack))
-    exported.set(
-      stack,
-      exportStack(stack, false).catch(() => undefined),
-    );
-  return exported.get(stack) as Promise<StateResource[] | undefined>;
+/** A stack's state as it was when first asked for, by default with its secrets encrypted. Undefined if it cannot be read. */
+export function savedResources(stack: string, showSecrets = false): Promise<StateResource[] | undefined> {
+  const key = `${showSecrets} ${stack}`;
+  exported.set(key, exported.get(key) ?? exportStack(stack, showSecrets).catch(() => undefined));
+  return exported.get(key) as Promise<StateResource[] | undefined>;
 }

@@ -2,7 +2,7 @@
 // engine checks every resource that stays before it deletes any that does not.
 import { Failure } from "../../catalog/faults/failure";
 import type { Winner } from "../slices/candidates";
-import { asksToReplace } from "./engine";
+import { asksToReplace, engineCommand } from "./engine";
 
 export const thisRun = {
   /** By the path of a node, a pool or a cluster: whether the preview has said that it is to be replaced. */
@@ -25,7 +25,16 @@ export const thisRun = {
   shortages: new Map<string, () => Promise<string | undefined>>(),
   /** Paths of the nodes that the program still uses. */
   nodesInUse: new Set<string>(),
+  /** Paths that a claim could not read, and so leaves alone. */
+  unreadable: new Set<string>(),
+  /** Whether a program has registered any resource of ours. */
+  hasProgram: false,
 };
+
+/** Where the engine's command line cannot be read, a run with no program is taken for a destroy. */
+export function isDestroy(): boolean {
+  return (engineCommand() ?? (thisRun.hasProgram ? "up" : "destroy")) === "destroy";
+}
 
 /** Notes that a resource asks for a path. Gives the title of another that already has. */
 export function rivalFor(path: string, urn: string, title: string): string | undefined {
@@ -50,7 +59,7 @@ export function requireReason(subject: string, path: string, resourceName: strin
 }
 
 /** The guards that PULUMI_TPU_OVERRIDE can lift, as a list with commas. */
-export function isOverridden(guard: "unreachable" | "in-use" | "owner"): boolean {
+export function isOverridden(guard: "unreachable" | "in-use" | "owner" | "data" | "ended-job"): boolean {
   return (process.env.PULUMI_TPU_OVERRIDE ?? "")
     .toLowerCase()
     .split(/[\s,]+/)

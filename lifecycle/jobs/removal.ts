@@ -80,7 +80,9 @@ export async function remove(props: Placed, detaching?: Detaching): Promise<Remo
     timeoutSeconds: TIMEOUT_SECONDS,
   } as const;
   const removal = await runAgent(login, request).catch((error: Error) => {
-    if (error instanceof LoginError) return { unreached: [...login.hosts.keys()] };
+    // A slice that is giving itself back can go in the middle of the step.
+    const isLost = error instanceof LoginError || Failure.from(error).kind === "host-down";
+    if (isLost) return { unreached: [...login.hosts.keys()] };
     throw error;
   });
   if (removal.unreached.length === 0 || kind === "files") return removal;

@@ -4,6 +4,7 @@ import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { UNDATED } from "../../catalog/jax";
+import { mask } from "../../catalog/mask";
 import type { LockReport, RuntimeSpec } from "../../remote/steps";
 import { lacksWheels, needsBuilding, passedOver, readFailure, type Resolution } from "./uv-output";
 
@@ -35,8 +36,12 @@ export async function resolveHere(request: ResolveRequest, previous?: LockReport
   const dir = await mkdtemp(join(tmpdir(), "pulumi-tpu-resolve-"));
   try {
     const found = await compile(uvIn(dir, runtime), dir, request, previous);
-    const hide = (text: string, secret: string) => text.replaceAll(secret, "[secret]");
-    return found.problem ? { problem: secrets.filter(Boolean).reduce(hide, found.problem) } : found;
+    const { problem, leftToHosts } = found;
+    return problem
+      ? { problem: mask(problem, secrets) }
+      : leftToHosts
+        ? { leftToHosts: mask(leftToHosts, secrets) }
+        : found;
   } finally {
     await rm(dir, { recursive: true, force: true });
   }

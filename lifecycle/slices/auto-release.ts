@@ -1,10 +1,12 @@
 // `Ready`'s part in `autoRelease`: it tells the hosts what to delete, holds them off during a deploy, and turns it off.
 import { setTimeout as sleep } from "node:timers/promises";
+import { describeSeconds, secondsSince } from "../../catalog/amounts";
 import { Failure } from "../../catalog/faults/failure";
+import type { SliceStatus } from "../../google/slices/backend";
 import { CLAIM_LABEL } from "../../google/owners";
-import { releaseLogOf } from "../../google/releases";
+import { logPlaceOf } from "../../google/endings";
 import { LEASE_LABEL } from "../../google/slices/owners";
-import type { ReleaseRules, ReleaseTarget } from "../../remote/auto-release";
+import { MARGIN_SECONDS, type ReleaseRules, type ReleaseTarget } from "../../remote/auto-release";
 import type { Login } from "../../remote/request";
 import { NO_TIME_LIMIT, runAgent } from "../../remote/run-agent";
 import { connect } from "../common/provider";
@@ -28,12 +30,25 @@ export async function targetOf(ref: SliceRef, { afterSeconds }: ReleaseRules): P
   return {
     name: ref.name,
     ...deletion,
-    logUrl: connect(ref.google).urlOf("logging", "v2/entries:write"),
-    logName: releaseLogOf(ref.google.project ?? ""),
+    ...logPlaceOf(connect(ref.google), ref.google.project ?? ""),
     claim: settings.labels?.[CLAIM_LABEL] ?? "",
     lease: settings.labels?.[LEASE_LABEL] ?? "",
     ...end,
   };
+}
+
+/** Why a living slice cannot take a new `afterSeconds`, if that would end it at once. */
+export function objectionToLimit(
+  name: string,
+  { phase, since }: SliceStatus,
+  afterSeconds: number,
+): string | undefined {
+  const age = since && phase !== "queued" ? secondsSince(since) : 0;
+  if (afterSeconds - age > Math.min(MARGIN_SECONDS, afterSeconds / 10)) return undefined;
+  return (
+    `autoRelease.afterSeconds ${afterSeconds} would end the slice "${name}" at once, as it counts from when the machines ` +
+    `were made, ${describeSeconds(age)} ago. Add the time that it is still to run to ${Math.ceil(age)}. To end it now, set slices to 0.`
+  );
 }
 
 /**
@@ -43,10 +58,12 @@ export async function targetOf(ref: SliceRef, { afterSeconds }: ReleaseRules): P
 export function holdOff(login: Login): Promise<void> {
   const hosts = login.hosts.slice(0, 1);
   const key = JSON.stringify(hosts);
-  const request = { step: "hold", title: "Holding autoRelease off", args: {}, timeoutSeconds: NO_TIME_LIMIT } as const;
+  const request = { step: "hold", title: "Holding autoRelease off", timeoutSeconds: NO_TIME_LIMIT } as const;
   const hold = async (onHeld: () => void) => {
+    const args = { begins: true };
+    const onMessage = () => ((args.begins = false), onHeld());
     for (;;) {
-      await runAgent({ ...login, hosts }, request, { onMessage: onHeld }).catch((error: unknown) => {
+      await runAgent({ ...login, hosts }, { ...request, args }, { onMessage }).catch((error: unknown) => {
         if (Failure.from(error).kind === "step") throw error;
       });
       onHeld();

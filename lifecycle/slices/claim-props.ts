@@ -18,6 +18,7 @@ export interface ClaimInputs extends SliceRef {
   readonly given?: readonly string[];
   /** Set with `autoRelease`. */
   readonly releases?: boolean;
+  readonly afterSeconds?: number;
   /** Only with `fallbacks`. The first is that of the main arguments. */
   readonly candidates?: readonly Candidate[];
   /** Only where no other resource shows policies today's settings: on Compute Engine, and with `fallbacks`. */
@@ -30,6 +31,8 @@ export interface ClaimProps extends ClaimInputs, ForcedUpdate {
   readonly lease: number;
   /** Everywhere that this claim's node has ever been asked for, the latest last. */
   readonly places: readonly SlicePlace[];
+  /** The paths of those that could not be read in this run, which nothing else in it is to touch. */
+  readonly unreadable?: readonly string[];
   readonly everQueued?: boolean;
   readonly madeAs?: Fingerprint;
   /** The subnet of a slice whose arguments name only a network. */

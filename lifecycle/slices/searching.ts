@@ -109,7 +109,7 @@ export class Searching {
     if (!claimed.includes(slicePath(place)))
       return this.note(
         candidate,
-        "wrong-zone: Google says that the zone does not exist, or is barred to this project.",
+        "wrong-zone: Google says that the zone does not exist or is barred to this project, or gives no answer about it.",
       );
     const shortage = await this.shortageOf(candidate);
     if (shortage) return this.note(candidate, `skipped, as quota is short. ${shortage}`);

@@ -2,7 +2,7 @@
 // them as they were first made, and with `fallbacks` each candidate must pass before any is tried.
 import { platformOf } from "../../catalog/quota";
 import type { Tpus } from "../subject";
-import { labelled, type Props, type Reader, type Resource } from "./resource";
+import { labelled, type Props, type Reader } from "./resource";
 import { identityTpus } from "./tpu-api";
 
 export const readClaim: Reader = (claim) => {
@@ -14,21 +14,8 @@ export const readClaim: Reader = (claim) => {
     isCandidate,
     platform: platformOf(one.api ?? "tpu"),
     names: () => [props.name],
-    // A search does not go through the provider.
-    hasLabel: (key) =>
-      labelled(
-        {},
-        key,
-        () => props.forPolicies.labels,
-        () => (isCandidate ? undefined : defaultLabelsOf(claim)),
-      ),
+    // These have the provider's default labels among them.
+    hasLabel: (key) => labelled({}, key, () => props.forPolicies.labels),
     startupScript: () => props.forPolicies.startupScript,
   }));
 };
-
-/** A dynamic resource's provider has the whole stack's configuration. The plugin's has none, so the claim is told. */
-function defaultLabelsOf({ props, provider }: Resource): Props | undefined {
-  const ofProvider = "provider" in props.google ? undefined : provider?.props["gcp:defaultLabels"];
-  const labels = "defaultLabels" in props.google ? props.google.defaultLabels : ofProvider;
-  return typeof labels === "string" ? (JSON.parse(labels) as Props) : labels;
-}

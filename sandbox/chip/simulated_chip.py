@@ -68,6 +68,12 @@ def take(group: Group | None = None) -> None:
     """One process owns the chips and the lock file, until it ends. The file stays."""
     if group and group.refusal:
         raise failure(group.refusal)
+    # The stand-in for libtpu is an empty file.
+    with suppress(OSError), open(os.environ.get("TPU_LIBRARY_PATH", ""), "rb") as library:
+        if library.read(4) not in (b"", b"\x7fELF"):
+            raise RuntimeError(
+                f"Unable to initialize backend 'tpu': INTERNAL: Failed to open {library.name}: file too short"
+            )
     for node in device_nodes()[len(_held) :]:
         descriptor = os.open(node, os.O_RDWR)
         try:

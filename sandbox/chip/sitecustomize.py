@@ -1,4 +1,5 @@
-"""Fits the simulated chip to every Python on a sandbox host, at the moment that it imports a framework."""
+"""Fits the simulated chip to every Python on a sandbox host, at the moment that it imports a framework, and the
+simulated bucket when it renames a folder."""
 
 from __future__ import annotations
 
@@ -7,7 +8,7 @@ import sys
 import time
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
-from typing import Any
+from typing import Any, Callable
 
 # The module that starts a framework's devices, and the one here that answers it.
 FITTINGS = {"jax": "simulated_jax", "torch_xla": "simulated_torch_xla", "tensorflow": "simulated_tensorflow"}
@@ -45,3 +46,15 @@ class Fitter:
 
 
 sys.meta_path.insert(0, Fitter())
+
+
+def as_on_bucket(rename: Callable[..., None]) -> Callable[..., None]:
+    def checked(src: Any, dst: Any, **options: Any) -> None:
+        if os.path.isdir(src) and not os.path.islink(src):
+            __import__("simulated_bucket").check_rename(src)
+        rename(src, dst, **options)
+
+    return checked
+
+
+os.rename, os.replace = as_on_bucket(os.rename), as_on_bucket(os.replace)

@@ -26,6 +26,8 @@ export const FAULTS: Readonly<Record<string, string>> = {
   "iap-denied": "The caller may not open tunnels through IAP",
   "iap-drop": "Each tunnel through IAP drops once, after =MEGABYTES, and what is on its way is lost",
   preempt: "Once: Google takes back every spot slice, or the node or GKE pool =NAME",
+  notice: "A preemption is announced to its hosts, which are shut down in order =SECONDS later, and get 30 s for that",
+  maintenance: "The hosts' metadata announces maintenance",
   vanish: "Once: somebody deletes every node, or the node =NAME",
   repair: "Once: every node is under repair for =SECONDS, and comes back with new external addresses",
   "broken-link": "Once: a link between hosts fails for good in every slice of Compute Engine, or in the slice =NAME",
@@ -38,6 +40,8 @@ export const FAULTS: Readonly<Record<string, string>> = {
   "busy-chip": "A process holds the hosts' chips",
   "stale-lock": "Another user has left libtpu's lock file on the hosts",
   "full-disk": "The hosts' disks are full",
+  "small-disk":
+    "What is written to the hosts' home folders from now on has 8 MB of room, or =MEGABYTES, until a reboot",
   "other-jax": "Hosts have JAX 0.10.1, or =VERSION, in front of their own",
   "stuck-framework": "A framework never finishes loading on the hosts, which still answer",
   "dead-host": "Hosts lose their processes and refuse connections",

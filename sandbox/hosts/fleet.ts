@@ -5,6 +5,7 @@ import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { createServer, type Server, type Socket } from "node:net";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Cloud, Service } from "../cloud/cloud";
 import { admits, hasNat, isPrivate, type Place, type Source } from "../cloud/firewall";
 import { accountOf } from "../cloud/host-account";
@@ -15,7 +16,7 @@ import type { Chips } from "./hardware";
 import { configureServer, hostEnvironment, installImage, provideUsers } from "./image";
 import { serveMetadata } from "./metadata";
 import { ancestorAmong, processAtPort, signalHosts } from "./processes";
-import { installSystem, startSession, startUnits } from "./system";
+import { installSystem, shutDown, startSession, startUnits } from "./system";
 import { Troubles } from "./troubles";
 
 /** A simulated machine: a folder for its root, and an OpenSSH server on loopback addresses of its own. */
@@ -45,6 +46,7 @@ interface Host extends Machine {
   /** A server process for each open connection. */
   readonly servers: Set<number>;
   frozen?: boolean;
+  isPreempted?: boolean;
 }
 
 /** Keys reach a host a moment after it starts to answer. */
@@ -130,6 +132,15 @@ export class Fleet {
     await Promise.all(ids.map((id) => rm(this.rootOf(id), { recursive: true, force: true, maxRetries: 5 })));
   }
 
+  /** What comes before a preemption, with the fault `notice`. Source: Google's compute/docs/instances/spot. */
+  async giveNotice(ids: readonly string[]): Promise<void> {
+    const notice = this.cloud.fault("notice");
+    const hosts = notice ? ids.flatMap((id) => this.hosts.get(id) ?? []) : [];
+    for (const host of hosts) host.isPreempted = true;
+    if (hosts.length > 0) await sleep(Number(notice?.value ?? 0) * 1000);
+    await Promise.all(hosts.map(({ root }) => shutDown(root)));
+  }
+
   haltAll(): Promise<void> {
     return this.halt([...this.hosts.keys()], "keep");
   }
@@ -165,6 +176,10 @@ export class Fleet {
         publish,
         resolve,
         accountOf(this.cloud),
+        () => ({
+          preempted: host.isPreempted ? "TRUE" : "FALSE",
+          "maintenance-event": has("maintenance") ? "TERMINATE_ON_HOST_MAINTENANCE" : "NONE",
+        }),
       ),
     );
     await startUnits(host.root, this.environmentOf(host, false, false));

@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { createServer, type Server } from "node:http";
 import { text } from "node:stream/consumers";
 
+const INSTANCE = "/computeMetadata/v1/instance/";
 const ATTRIBUTES = "/computeMetadata/v1/instance/attributes/";
 const ACCOUNT = "/computeMetadata/v1/instance/service-accounts/default/";
 /** With their limits. Source: Google's compute/docs/metadata/manage-guest-attributes. */
@@ -69,6 +70,8 @@ export async function serveMetadata(
   publish: (path: string, value: string) => boolean = () => false,
   resolve: (name: string) => string | undefined = () => undefined,
   account: Readonly<Record<string, string>> = {},
+  /** What stands directly under `instance/`. */
+  instance: () => Readonly<Record<string, string>> = () => ({}),
 ): Promise<Server> {
   let writes: number[] = [];
   const write = (path: string, value: string): number => {
@@ -82,7 +85,7 @@ export async function serveMetadata(
     const { pathname, searchParams: query } = new URL(url, "http://host");
     const under = (folder: string, values: Readonly<Record<string, string>>) =>
       pathname.startsWith(folder) ? values[pathname.slice(folder.length)] : undefined;
-    const value = under(ATTRIBUTES, attributes()) ?? under(ACCOUNT, account);
+    const value = under(ATTRIBUTES, attributes()) ?? under(ACCOUNT, account) ?? under(INSTANCE, instance());
     const guest = method === "PUT" && GUEST_ATTRIBUTE.exec(pathname)?.[1];
     response.shouldKeepAlive = false;
     if (pathname === "/firewall") response.end(String(reaches(query.get("to") ?? "", Number(query.get("port")))));

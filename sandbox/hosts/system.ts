@@ -1,13 +1,19 @@
 // Stand-ins for what a host cannot really run, as it is only a process of this machine. They come first on its PATH.
-import { execFileSync } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { promisify } from "node:util";
 import { libtpuPython } from "../tools/libtpu";
 import { ASSETS, run, shellWord } from "../tools/programs";
 import { write } from "./hardware";
 
 const SESSIONS = "run/systemd/sessions";
-const GCSFUSE = '#!/bin/sh\necho "gcsfuse is simulated only as a mount unit" >&2\nexit 1\n';
+const SHUTDOWN_SECONDS = 30;
+const GCSFUSE = `#!/bin/sh
+[ "$1" = --help ] && exec echo "--implicit-dirs --metadata-cache-negative-ttl-secs --only-dir --rename-dir-limit"
+echo "gcsfuse is simulated only as a mount unit" >&2
+exit 1
+`;
 /** With nothing in its place, a host would find this machine's own Docker. */
 const NO_DOCKER = '#!/bin/sh\necho "docker: command not found" >&2\nexit 127\n';
 /** Lists the sessions, or shows the state of those that are named. */
@@ -51,6 +57,12 @@ export function startSession(root: string, id: number): () => void {
 export async function startUnits(root: string, env: Record<string, string>): Promise<void> {
   if (!existsSync(join(root, "etc/systemd/system/multi-user.target.wants"))) return;
   await run(join(root, "usr/local/bin/systemctl"), ["boot"], { env });
+}
+
+/** Stops the services, as systemd does at Google's soft off. It gives up when the power would go. */
+export async function shutDown(root: string): Promise<void> {
+  const options = { env: { PULUMI_TPU_ROOT: root, PATH: "/usr/bin:/bin" }, timeout: SHUTDOWN_SECONDS * 1000 };
+  await promisify(execFile)(join(root, "usr/local/bin/systemctl"), ["poweroff"], options).catch(() => undefined);
 }
 
 /** Takes away the mounts whose disks have been detached. */

@@ -19,10 +19,17 @@ for dir in home tmp; do
   mount -t overlay -o lowerdir=$dir,upperdir=var/full/$dir,workdir=var/full/$dir.work none $dir
 done
 cat /dev/zero >var/full/syslog 2>/dev/null || exec "$@"`;
-const OWN_MOUNTS = ["unshare", "--mount", ...(process.getuid?.() === 0 ? [] : ["--map-current-user", "--keep-caps"])];
+/** The same with room, over the home folders alone. It says when it is ready, and keeps the mounts for others to enter. */
+const SMALL_DISK = `set -e; cd "$0"; mkdir -p var/small home; mount -t tmpfs -o "size=$1m" none var/small
+mkdir var/small/home var/small/work
+mount -t overlay -o lowerdir=home,upperdir=var/small/home,workdir=var/small/work none home
+echo; exec cat`;
+const IS_ROOT = process.getuid?.() === 0;
+const OWN_MOUNTS = ["unshare", "--mount", ...(IS_ROOT ? [] : ["--map-current-user", "--keep-caps"])];
 
 export class Troubles {
   private holder?: ChildProcess;
+  private smallDisk?: ChildProcess;
   private otherJax?: string;
   private fullDisk = false;
 
@@ -53,6 +60,7 @@ export class Troubles {
     this.otherJax = version && (await jaxAlone(version.value ?? "0.10.1"));
     if (fault("full-disk") && !this.fullDisk) await this.tryFullDisk();
     this.fullDisk = Boolean(fault("full-disk"));
+    if (fault("small-disk") && !this.smallDisk) await this.shrinkDisk(fault("small-disk")?.value ?? "8");
   }
 
   /** A session's variables on this host. */
@@ -62,6 +70,9 @@ export class Troubles {
 
   /** The command that runs `command` on this host's disk. */
   around(command: readonly string[], fullDisk = this.fullDisk): readonly string[] {
+    const user = IS_ROOT ? [] : ["--user", "--preserve-credentials"];
+    if (this.smallDisk && !fullDisk)
+      return ["nsenter", `--target=${this.smallDisk.pid}`, "--mount", ...user, ...command];
     return fullDisk ? [...OWN_MOUNTS, "/bin/sh", "-c", ON_FULL_DISK, this.root, ...command] : command;
   }
 
@@ -85,6 +96,18 @@ export class Troubles {
     await run(program, args).catch((error: Error) => {
       throw new SandboxError(`full-disk needs a mount namespace, which this machine does not allow: ${error.message}`);
     });
+  }
+
+  /** The process ends with the host, as it has the host's root in its environment. */
+  private async shrinkDisk(megabytes: string): Promise<void> {
+    const [program = "", ...args] = [...OWN_MOUNTS, "/bin/sh", "-c", SMALL_DISK, this.root, megabytes];
+    const keeper = spawn(program, args, { env: { PATH: process.env.PATH, PULUMI_TPU_ROOT: this.root } });
+    await Promise.race([once(keeper.stdout, "data"), once(keeper, "exit")]);
+    if (keeper.exitCode !== null)
+      throw new SandboxError(
+        "small-disk needs a size in megabytes and a mount namespace, which this machine must allow.",
+      );
+    this.smallDisk = keeper.on("exit", () => (this.smallDisk = undefined));
   }
 
   private async holdChips(wanted: boolean): Promise<void> {

@@ -3,14 +3,17 @@ import threading
 
 import pytest
 
-from agent.autorelease import daemon, google, host, lock, peers, rules
+from agent import google
+from agent.autorelease import daemon, host, lock, peers, rules
 from agent.failure import HostFailure, StepFailure
 
 NOW = 10_000
 
 
-def look(busy=False, stop_seconds=30, **services):
-    return {"services": services, "busy": busy, "stopSeconds": stop_seconds}
+def look(more=None, stop_seconds=30, **services):
+    quiet = {"stuck": [], "chipsHeld": False, "inUse": False, "hasLogin": False, "deployed": True}
+    runs = {name: name for name in services}
+    return {"services": services, "runs": runs, "stopSeconds": stop_seconds, **quiet, **(more or {})}
 
 
 @pytest.mark.parametrize(
@@ -25,15 +28,32 @@ def look(busy=False, stop_seconds=30, **services):
         ],
         ({"whenDone": True}, {}, [look(a="done"), look(a="running")], 0, None),
         ({"idleSeconds": 60}, {}, [look(a="done")], 59, None),
-        ({"idleSeconds": 60}, {}, [look(a="running")], 60, "idle"),
+        ({"idleSeconds": 60}, {}, [look(a="stopped")], 60, "idle"),
+        *[
+            ({"whenDone": True}, {}, [look(more, a="done")], 0, None)
+            for more in ({"inUse": True}, {"chipsHeld": True}, {"deployed": False})
+        ],
         ({}, {"endsAt": NOW + 1}, [look()], 0, None),
-        ({}, {"endsAt": NOW}, [look(busy=True)], 0, "time"),
+        ({}, {"endsAt": NOW}, [look({"inUse": True, "deployed": False}, a="running")], 0, "time"),
         ({}, {"endsAt": NOW + 160, "endsByGoogle": True}, [look(), look(stop_seconds=100)], 0, "time"),
         ({}, {"endsAt": NOW + 161, "endsByGoogle": True}, [look(), look(stop_seconds=100)], 0, None),
     ],
 )
 def test_when_it_is_time(given, target, looks, idle, reason):
     assert rules.reason({"rules": {"whenDone": False, **given}, "targets": [target]}, looks, idle, NOW) == reason
+
+
+@pytest.mark.parametrize(
+    ("looks", "at_work"),
+    [
+        *[([look(a=state)], True) for state in ("starting", "running", "crashing")],
+        *[([look(a=state)], False) for state in ("done", "failed", "stopped")],
+        ([look(), look({"inUse": True})], True),
+        ([look({"stuck": ["a"]}, a="crashing"), look(a="starting")], False),
+    ],
+)
+def test_what_counts_as_work(looks, at_work):
+    assert rules.is_at_work(looks) is at_work
 
 
 @pytest.mark.parametrize(
@@ -118,10 +138,18 @@ def test_a_deploy_and_a_release_keep_each_other_out(monkeypatch):
     found = Slice(monkeypatch)
     lock.share()
     found.leader.consider()
-    assert found.steps == ["look"]
+    assert "stop" not in found.steps
 
     lock._shared.pop().close()
     monkeypatch.setattr(lock, "PATIENCE_SECONDS", 0)
     monkeypatch.setattr(found.leader, "release", lambda *_: lock.share())
     with pytest.raises(StepFailure, match="giving itself back"):
         found.leader.consider()
+
+
+def test_a_time_limit_holds_during_a_deploy(monkeypatch):
+    found = Slice(monkeypatch)
+    found.leader.spec.update(rules={"whenDone": False}, targets=[{"name": "own", "endsAt": 0}])
+    lock.share()
+    found.leader.consider()
+    assert "delete own" in found.steps

@@ -10,7 +10,8 @@ from agent import layout, output
 from agent.diagnosis import describe
 from agent.failure import Finding, HostFailure, StepFailure
 from agent.jobs import health, launch, log, readiness, transfer
-from agent.jobs.gang import Gang
+from agent.jobs.gang import Cause, Ending, Gang
+from agent.jobs.signs import Signs
 from agent.transport.worker import Host
 
 HOST = Host(0, ["10.0.0.1"], {})
@@ -97,12 +98,48 @@ def test_the_first_host_hears_who_crashed_and_decides_for_all():
         with ThreadPoolExecutor(3) as pool:
             gang = list(pool.map(lambda worker, starts=starts: Gang(spec, worker, lambda: starts), spec["workers"]))
         assert [member.starts for member in gang] == [starts] * 3
-        gang[2].report_crash(137)
+        gang[2].break_off(Ending(Cause.CRASHED, 300, 137))
         assert not gang[0].holds(60)
-        gang[0].report_crash(1)
-        assert gang[0].crash == (300, 137)
-        for member in gang:
-            member.leave()
+        with ThreadPoolExecutor() as pool:
+            verdict = pool.submit(gang[0].break_off, Ending(Cause.CRASHED, 2, 1))
+            assert not gang[1].holds(60)
+            gang[1].break_off(Ending(Cause.OTHER_HOST))
+        assert verdict.result() == (Cause.CRASHED, 300, 137)
+
+
+def test_a_run_that_follows_no_crash_has_none_to_outlive():
+    history = health.after_run(health.after_start(crashed(1)), Ending(Cause.STOPPED), 86_400)
+    assert health.judge({"phase": "running", "since": 0}, health.after_start(history), None, 1) == "running"
+
+
+def test_only_hasty_runs_in_a_row_come_to_a_crash():
+    def is_due(*lives):
+        history = health.NO_CRASHES
+        for lived in lives:
+            history = health.after_run(history, Ending(Cause.TOLD, 0, 143), lived)
+        return history["due"]
+
+    assert [is_due(*[1] * 4), is_due(*[1] * 5), is_due(1, 1, 1, 1, 30, 1)] == [False, True, False]
+
+
+def test_a_kill_for_lack_of_memory_is_a_crash_whatever_the_status(tmp_path):
+    layout.write(tmp_path / "proc/vmstat", "pgfault 5\noom_kill 3\n")
+    signs = Signs(asks_google=False)
+    assert signs.cause_of(143, [143]) == Cause.TOLD
+    layout.write(tmp_path / "proc/vmstat", "pgfault 5\noom_kill 4\n")
+    assert [signs.cause_of(143, [143]), signs.cause_of(0, [143])] == [Cause.OUT_OF_MEMORY, None]
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 7, 100])
+def test_a_stream_is_masked_wherever_it_is_cut(size):
+    output.hide(["hunter2", "ter2-and-more", "pässword"])
+    printed = "a hunter2-and-more b pässword\r https://me:pw@host/x hunt\n".encode() + b"\xff ter2-and-more hun"
+    masker = output.Masker()
+    pieces = [masker.take(printed[at : at + size]) for at in range(0, len(printed), size)]
+    whole = output.redact(printed.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+    assert b"".join(pieces) + masker.rest() == whole
+    assert whole.count(b"[secret]") == 4
+    assert masker.take(b"no line end") == b"no line end"
 
 
 def drain(follower):

@@ -152,7 +152,7 @@ def test_a_bucket_installs_gcsfuse_with_a_key_for_its_repository_alone(calls, tm
     monkeypatch.setattr(mounts.shutil, "which", lambda _: None)
     layout.write(layout.system("/etc/os-release"), "ID=ubuntu\nVERSION_CODENAME=jammy\n")
     layout.write(tmp_path / "key", "KEY")
-    source = {"key": (tmp_path / "key").as_uri(), "repository": "file:/apt"}
+    source = {"key": (tmp_path / "key").as_uri(), "repository": "file:/apt", "renameDirLimit": "9"}
     mounts.mount(HOST, {"name": "b", "path": "~/b", "readOnly": True, "bucket": "data/run 1", "gcsfuse": source})
 
     key = layout.system("/usr/share/keyrings/pulumi-tpu-gcsfuse.asc")
@@ -161,8 +161,18 @@ def test_a_bucket_installs_gcsfuse_with_a_key_for_its_repository_alone(calls, tm
     assert "install gcsfuse\n" in calls.read_text()
     record = layout.records("mounts")["b"]
     options = f"ro,_netdev,nofail,allow_other,implicit_dirs,uid={os.getuid()},gid={os.getgid()},only_dir=run 1"
-    assert f"What=data\nType=gcsfuse\nOptions={options}\n" in record["text"]
+    assert f"What=data\nType=gcsfuse\nOptions={options},rename_dir_limit=9\n" in record["text"]
     verify(record["unit"])
+
+
+def test_a_bucket_keeps_the_options_of_an_earlier_release_until_its_mount_is_replaced(calls, monkeypatch):
+    monkeypatch.setattr(mounts.shutil, "which", lambda _: "gcsfuse")
+    args = {"name": "b", "path": "~/b", "readOnly": False, "bucket": "data", "gcsfuse": {"renameDirLimit": "9"}}
+    mounts.mount(HOST, args)
+    record = layout.home() / "mounts/b/spec.json"
+    record.write_text(record.read_text().replace(",rename_dir_limit=9", ""))
+    assert (mounts.mount(HOST, args), "stop" in calls.read_text()) == (False, False)
+    assert (mounts.mount(HOST, {**args, "again": True}), "stop" in calls.read_text()) == (True, True)
 
 
 def test_a_lock_that_apt_never_lets_go_ends_the_wait(tmp_path, monkeypatch):

@@ -57,9 +57,10 @@ test("a disk that cannot be unmounted stays attached, unless that is overridden 
         access = new tpu.SliceMount(name, { access, disk: { sizeGb: 10 + at } }).access;`);
   await disks("one", "two").up();
   await project.faults("dead-host");
+  project.sandbox.env.PULUMI_TPU_OVERRIDE = "data";
   expect(await disks("one").upFails()).toContain("PULUMI_TPU_OVERRIDE=unreachable");
   expect(project.nodes[0].dataDisks).toHaveLength(2);
-  project.sandbox.env.PULUMI_TPU_OVERRIDE = "unreachable";
+  project.sandbox.env.PULUMI_TPU_OVERRIDE = "data,unreachable";
   await project.up();
   delete project.sandbox.env.PULUMI_TPU_OVERRIDE;
   expect(project.nodes[0].dataDisks).toHaveLength(1);

@@ -1,11 +1,9 @@
-import { execFileSync } from "node:child_process";
 import { cpSync, existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { transformSync } from "@swc/core";
-import { libtpuPython } from "../../dist/sandbox/tools/libtpu";
 import { groupsOf, rootOf } from "../support/compute";
-import { processesOf } from "../support/jobs";
 import { CLI, Project, REPO, succeeded, until } from "../support/project";
+import { judgeCheckpoint, signalTraining } from "../support/training";
 
 const EXAMPLE = join(REPO, "docs/examples/training");
 const SLICE = 'acceleratorType: "v5litepod-16"';
@@ -14,21 +12,6 @@ const CASES = [
   { api: "compute", slice: 'api: "compute", acceleratorType: "v5p-16"', hosts: 2, chips: 8, kind: "TPU v5" },
 ];
 const [STEPS, EVERY] = [400, 20];
-
-/** The same training on one CPU with no break, and with gradients by hand. It prints how far the checkpoint is from that. */
-const UNDISTURBED = `
-import sys, numpy as np
-path, steps, hosts, chips = sys.argv[1], *map(int, sys.argv[2:])
-first = np.random.default_rng(0)
-w1, b1, w2 = (first.normal(0, *spread).astype("f4") for spread in ((2, (1, 64)), (2, 64), (0.1, (64, 1))))
-for step in range(1, steps + 1):
-    x = np.concatenate([np.random.default_rng([step, host]).uniform(-1, 1, (32 * chips // hosts, 1)) for host in range(hosts)]).astype("f4")
-    hidden = np.tanh(x @ w1 + b1)
-    error = 2 * (hidden @ w2 - np.sin(3 * x)) / len(x)
-    back = error @ w2.T * (1 - hidden**2)
-    w1, b1, w2 = w1 - 0.01 * x.T @ back, b1 - 0.01 * back.sum(0), w2 - 0.01 * hidden.T @ error
-saved = np.load(path)
-print(saved["step"], max(abs(saved[name] - value).max() for name, value in dict(w1=w1, b1=b1, w2=w2).items()))`;
 
 let project: Project;
 let watch: ReturnType<Project["start"]> | undefined;
@@ -59,11 +42,9 @@ test.each(CASES)(
     const checkpoints = () => [...log().matchAll(/^step (\d+) loss .*\n/gm)].map(([, step]) => Number(step));
     const zone = () => /us-east5-./.exec(project.nodes[0]?.name ?? groupsOf(project)[0].zone)![0];
     let saved = 0;
-    /** The job is frozen after a few checkpoints, so that it cannot finish before the preemption on any machine. */
     const trainALittle = async () => {
       await until(() => checkpoints().length >= 2, 600);
-      for (const { pid } of processesOf(project).filter(({ command }) => /^\S*python\S* train.py/.test(command)))
-        process.kill(Number(pid), "SIGSTOP");
+      signalTraining(project, "SIGSTOP");
       const [, resumed, devices] = /starting at step (\d+) on (.*)/.exec(log())!;
       expect([Number(resumed) >= saved, devices]).toEqual([true, `${chips} x ${kind}`]);
       saved = checkpoints().at(-1)!;
@@ -99,19 +80,13 @@ test.each(CASES)(
     ).toEqual([]);
     const [bucket] = readdirSync(join(project.cloud.dir, "buckets"));
     const checkpoint = join(project.cloud.dir, "buckets", bucket, "latest.npz");
-    const verdict = execFileSync(await libtpuPython(), [
-      "-c",
-      UNDISTURBED,
-      checkpoint,
-      ...[STEPS, hosts, chips].map(String),
-    ]);
-    const [step, distance] = String(verdict).split(" ").map(Number);
+    const { step, distance } = await judgeCheckpoint(checkpoint, STEPS, hosts, chips);
     expect(step).toBe(STEPS);
     // Another order of the sums moves a weight by 2e-7, and one lost step by 8e-5.
     expect(distance).toBeLessThan(1e-5);
 
     await project.destroy();
-    expect(project.cloud.inventory()).toEqual([]);
+    expect(project.cloud.inventory()).toEqual([bucket]);
   },
   1_800_000,
 );

@@ -7,11 +7,18 @@ import { installedProject } from "../support/installed";
 import { homeFile } from "../support/jobs";
 import { edit, inPlainState, inPython } from "../support/languages";
 import { REPO, succeeded, until, type Project } from "../support/project";
+import { signalTraining } from "../support/training";
 
 const PACK = ["--policy-pack", "node_modules/pulumi-tpu/policy", "--policy-pack-config", "policy.json"];
 
+const ENDLESS = '"1000000000"';
+
 let project: Project;
-beforeAll(async () => (project = await inPython(await installedProject())));
+beforeAll(async () => {
+  project = await inPython(await installedProject());
+  // The job must outlast these tests on any machine.
+  edit(project, "__main__.py", '"100000"', ENDLESS);
+});
 afterAll(() => project.close());
 
 const status = async () => JSON.parse(succeeded(await project.cli("status", "--json")).stdout).slices;
@@ -23,16 +30,17 @@ test("a policy violation stops the first preview", async () => {
     JSON.stringify({ all: "advisory", "max-chips-per-slice": { enforcementLevel: "mandatory", maxChips: 1 } }),
   );
   const text = await project.engine.previewFails(...PACK);
-  expect(text).toMatch(/\[mandatory\] +max-chips-per-slice +\(gcp:tpu(\/v2Vm)?:V2Vm: train-0\)/);
+  expect(text).toMatch(/\[mandatory\] +max-chips-per-slice +\(\S+Claim: train-0-claim\)/);
   expect(text).toMatch(/tpu:index:SliceService train +create/);
 });
 
-test("it deploys as it is: a proven slice with files and a service, which the command line finds", async () => {
+test("it deploys a proven slice with files and a service, which the command line finds", async () => {
   const { text } = await project.engine.up("--skip-preview");
-  expect(text).toMatch(/about \$1\.92 an hour\s+Proven: 4 x TPU v5 lite, with jax/);
+  expect(text).toMatch(/about \$0\.98 an hour\s+Proven: 4 x TPU v5 lite, with jax/);
   expect(text).toContain('The job "train" is running.');
   expect(await status()).toMatchObject(RUNNING);
   await until(async () => /step \d+ loss/.test(succeeded(await project.cli("logs")).stdout));
+  signalTraining(project, "SIGSTOP");
   expect(homeFile(project, "code/train.py")).toBe(readFileSync(join(project.dir, "src/train.py"), "utf8"));
   expect(succeeded(await project.cli("run", "--", "echo", "reached")).stdout).toContain("reached");
 });
@@ -53,12 +61,12 @@ test("after a preemption `watch` refuses an edit, and without one brings back th
   const before = nodeIds(project);
   await project.faults("preempt");
   await until(() => project.nodes[0].state === "PREEMPTED");
-  edit(project, "__main__.py", '"1000000"', '"999"');
+  edit(project, "__main__.py", ENDLESS, '"999"');
   const refused = await project.cli("watch", "--once");
   expect(refused).toMatchObject({ code: 1, text: expect.stringMatching(/change \S+ of "train/) });
   expect(nodeIds(project)).toEqual(before);
 
-  edit(project, "__main__.py", '"999"', '"1000000"');
+  edit(project, "__main__.py", '"999"', ENDLESS);
   succeeded(await project.cli("watch", "--once"));
   expect(nodeIds(project)).toEqual({ "train-sandbox": expect.not.stringMatching(before["train-sandbox"]) });
   expect(await status()).toMatchObject(RUNNING);
@@ -67,9 +75,9 @@ test("after a preemption `watch` refuses an edit, and without one brings back th
   expect(inPlainState(project)).toEqual([]);
 });
 
-test("destroy leaves nothing", async () => {
-  await project.engine.destroy();
-  expect(project.cloud.inventory()).toEqual([]);
+test("destroy leaves nothing but the checkpoints, and says where they are", async () => {
+  expect((await project.engine.destroy()).text).toMatch(/stay in gs:\/\/checkpoints-/);
+  expect(project.cloud.inventory()).toEqual([expect.stringMatching(/^checkpoints-/)]);
   expect(project.cloud.bill.filter(({ to }) => !to)).toEqual([]);
 });
 

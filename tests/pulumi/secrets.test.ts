@@ -1,10 +1,10 @@
 // Secrets go in through every argument that can hold one, jobs print them, and none may be seen anywhere.
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { vm } from "../support/google";
+import { foreignNode, nodeIds, nodeNamed, vm } from "../support/google";
 import { IDLE, processesOf, SOON, serviceLog } from "../support/jobs";
 import { privateIndex } from "../support/private-index";
-import { Project, succeeded } from "../support/project";
+import { Project, succeeded, until } from "../support/project";
 
 const CANARY = /canary-?\w*|PRIVATE KEY/gi;
 
@@ -46,7 +46,7 @@ test("a deploy works with them, and its events, diff and results show none", asy
   project.program(program());
   seen.output +=
     (await project.engine.preview("--diff")).text + (await project.engine.up("--skip-preview", "--json")).text;
-  expect(serviceLog(project, "job")).toContain("canary-whole canary-job canary-python canary-script");
+  expect(serviceLog(project, "job")).toContain("[secret] [secret] [secret] [secret]");
   expect(project.outputs().results).toMatchObject([{ output: "[secret] [secret] [secret] [secret]" }]);
   expect(seen.output.match(CANARY)).toBeNull();
 });
@@ -82,4 +82,22 @@ test("none is in the state, a unit file, an owner's mark or a process list", () 
     true,
   ]);
   expect([project.stateText(), ...files, processes].join("\n").match(CANARY)).toBeNull();
+});
+
+test("nor is a node's metadata, when the node is imported or is taken in after its create was cut short", async () => {
+  const own = await Project.open();
+  try {
+    const secret = 'startupScript: pulumi.secret("echo can" + "ary")';
+    await foreignNode(own, "theirs", { metadata: { "startup-script": "echo canary", theirs: "kept" } });
+    await own.faults("slow-boot=8");
+    const deploy = own.program(vm("cut", secret)).begin("up", "--yes", "--skip-preview");
+    await until(() => nodeNamed(own, "cut-sandbox"));
+    await deploy.kill();
+    const made = nodeIds(own);
+    await own.program(`${vm("cut", secret)}; ${vm("old", `import: "theirs", ${secret}`)}`).engine.up("--skip-preview");
+    expect([nodeIds(own), nodeNamed(own, "theirs").metadata.theirs]).toEqual([made, "kept"]);
+    expect(own.stateText().match(CANARY)).toBeNull();
+  } finally {
+    await own.close();
+  }
 });

@@ -1,4 +1,4 @@
-// One slice with a runtime and a job, taken through its edits in order.
+// One slice with a runtime and a helper, taken through its edits in order.
 import { vm } from "../support/google";
 import { copiesOf, IDLE, SOON } from "../support/jobs";
 import { privateIndex } from "../support/private-index";
@@ -12,7 +12,7 @@ function use(runtime: object, args = ""): Project {
   return project.program(`
     const train = ${vm("train", `capacity: "spot", runtime: ${JSON.stringify(whole)}, ${args}`)};
     exports.lock = train.lock;
-    new tpu.SliceService("job", { access: train.access, command: ${IDLE}, ${SOON} });`);
+    new tpu.SliceService("job", { access: train.access, command: ${IDLE}, background: true, ${SOON} });`);
 }
 
 const inHouse = () => /in-house==(\S+)/.exec(project.outputs().lock)?.[1];

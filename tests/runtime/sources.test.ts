@@ -64,7 +64,7 @@ test("with an image, the service is stopped, the proof runs in the container, an
   expect(devices).toMatchObject({ proven: true, global: 4 });
   expect(lock).toMatch(/^team\/jax:1@sha256:\w{64}$/);
   const [pid, ...rest] = await started(3);
-  expect(rest).toEqual(["tpu", "three", expect.stringMatching(/\/pulumi-tpu-job$/)]);
+  expect(rest).toEqual(["tpu", "[secret]", expect.stringMatching(/\/pulumi-tpu-job$/)]);
 
   const { stdout } = await project.cli(
     "run",

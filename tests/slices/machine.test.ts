@@ -27,7 +27,7 @@ const use = (options: object) =>
       .join("\n"),
   );
 
-test("they reach Google, and an edit replaces nothing", async () => {
+test("they reach Google, and an edit replaces nothing and says that it waits", async () => {
   await use({
     secureBoot: true,
     canIpForward: true,
@@ -49,7 +49,37 @@ test("they reach Google, and an edit replaces nothing", async () => {
   ]);
 
   const bill = structuredClone(project.cloud.bill);
-  await use({ scopes: ["cloud-platform"] }).up();
+  const { text } = await use({ scopes: ["cloud-platform"] }).up();
+  for (const name of Object.keys(WAYS))
+    expect(text).toContain(`The change to secureBoot and scopes and canIpForward waits until "${name}" is next made`);
   expect(project.cloud.bill).toEqual(bill);
   await project.destroy();
+});
+
+test.each([
+  ["the stack's", "{}"],
+  [
+    "an explicit provider's",
+    '{ providers: [new (require("@pulumi/gcp/provider").Provider)("own", { project: "sandbox-project", defaultLabels: { team: "ml", cost: "1" } })] }',
+  ],
+])("%s default labels reach the slices that do not go through the provider", async (_whose, opts) => {
+  const isExplicit = opts !== "{}";
+  const declare = (name: "queued" | "searched") => {
+    const args = {
+      acceleratorType: "v6e-1",
+      zone: "us-east5-b",
+      runtime: false,
+      labels: { cost: "own" },
+      ...WAYS[name],
+    };
+    return `new tpu.TpuVm("${name}", ${JSON.stringify(args)}, opts);`;
+  };
+  const own = await Project.open(`const opts = ${opts}; ${declare("queued")} ${declare("searched")}`);
+  try {
+    if (!isExplicit) own.file("Pulumi.sandbox.yaml", "config:\n  gcp:defaultLabels: { team: ml, cost: 1 }\n");
+    await (isExplicit ? own : own.engine).up("--skip-preview");
+    expect(own.nodes).toMatchObject(Array(2).fill({ labels: { team: "ml", cost: "own" } }));
+  } finally {
+    await own.close();
+  }
 });

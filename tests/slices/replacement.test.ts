@@ -1,5 +1,5 @@
 import { againstGoogleTypes } from "../support/api-types";
-import { foreignNode, nodeNamed, requestsOf, vms } from "../support/google";
+import { foreignNode, nodeNamed, requestsOf, vm, vms } from "../support/google";
 import { Project } from "../support/project";
 
 // A slice for each edit, all in one stack, so that a single deploy tries them all.
@@ -111,4 +111,13 @@ test("somebody else's node of the same name is refused, and outlives destroy", a
   expect(await project.program(vms({ a: {} })).upFails()).toContain("exists and is not this stack's");
   await project.destroy();
   expect(project.nodes).toMatchObject([{ id }]);
+});
+
+test("`--replace` with a pattern lifts the guard only for what it names", async () => {
+  const program = (opts: string) => `${vm("a", "", opts)}; ${vm("b")};`;
+  await project.program(program("")).up("--skip-preview");
+  const transform =
+    '({ type, props, opts }) => (/V2Vm$/.test(type) ? { props: { ...props, zone: "us-west4-b" }, opts } : undefined)';
+  project.program(program(`transforms: [${transform}]`));
+  expect(await project.engine.previewFails("--replace", "**::b-0")).toContain("none of its arguments calls for that");
 });

@@ -163,7 +163,7 @@ describe("a node that is READY but unhealthy", () => {
   test("is kept by its claim, and can still give up a disk", async () => {
     const news = { ...ref, identity: IDENTITY, importing: true };
     const { inputs } = await provider("Claim").check({ ...news, label: "ours", lease: 1 }, news);
-    expect([inputs.lease, inputs.notes]).toEqual([1, []]);
+    expect([inputs.lease, inputs.notes]).toEqual([1, [expect.stringContaining("is unhealthy")]]);
     project.nodes[0].dataDisks = [{ sourceDisk: "data", mode: "READ_ONLY" }];
     expect(await backendOf(ref).editDisks(() => [])).toEqual([]);
   });

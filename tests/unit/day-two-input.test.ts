@@ -93,7 +93,7 @@ test("under mocks the components work with no network, and their children keep t
   expect(kept).toEqual({ path: "~/x", results: [], mount: "/mnt/x" });
   const names = resources.flatMap(({ name }) => (name.startsWith("x-") ? name.slice(2) : [])).sort();
   expect(names.join(" ")).toBe(
-    "attachment cleanup cleanup command copied copy disk mount mounted notice notice ran service started storage",
+    "attachment cleanup cleanup command copied copy disk disk-options disk-retention ending mount mounted notice notice ran service started storage",
   );
   expect(resources.find(({ type }) => type.endsWith(":Disk"))?.inputs).toMatchObject({
     type: "hyperdisk-balanced",

@@ -158,7 +158,6 @@ describe("the program's own rules", () => {
     const rules = { "pinned-runtime": "Advisory", "required-labels": { labels: ["team"] } };
     expect(await findings(rules, { vms: { a: vm, queued: { ...vm, queue: true, externalIps: false } } })).toEqual([
       expect.stringMatching(/^\[no-public-addresses\] TpuVm "a"/),
-      expect.stringMatching(/^\[required-labels\] TpuVm "queued"/),
       expect.stringMatching(/^advice \[pinned-runtime\] TpuVm "a"/),
       expect.stringMatching(/^advice \[pinned-runtime\] TpuVm "queued"/),
     ]);

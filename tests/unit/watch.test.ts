@@ -33,7 +33,15 @@ describe("the decision", () => {
     ["any number of stock-outs", [slice("a", "gone")], [], Array(9).fill(failed('bring back "a"')), "a"],
     ["work that is done", [slice("a", "preempted")], [job("done", "a")], [], "done"],
     ["half of a slice's work", [slice("a", "preempted")], [job("done", "a"), job("stopped", "a")], [], "a"],
-    ["a job that has failed", [slice("a", "preempted")], [job("failed", "a"), job("stopped", "a")], [], "job-failed"],
+    ["a job that has failed", [slice("a", "preempted")], [job("failed", "a"), job("done", "a")], [], "job-failed"],
+    [
+      "a failure beside other work",
+      [slice("a", "gone"), slice("b", "gone")],
+      [job("failed", "a"), job("stopped", "b")],
+      [],
+      "b",
+    ],
+    ["a slice that cannot be read", [slice("a", "unknown", { isBeingReplaced: true })], [], [], "wait"],
     [
       "a released slice",
       [slice("a", "released", { isBeingReplaced: true }), slice("b", "ready")],

@@ -64,7 +64,8 @@ describe.each(releasesFrom("0.2.0"))("from release %s", (release) => {
       { state: "released", released: { reason: "done" }, services: [{ state: "done" }] },
     ]);
     expect(await once()).toContain("Every job is done");
-    expect((await project.engine.preview()).text).toContain("gave itself back");
+    expect((await project.engine.preview()).text).toMatch(/gave itself back/);
+    expect((await project.preview()).text).toContain('Every job on "train" is done');
     await project.destroy();
     expect([project.cloud.inventory(), project.cloud.bill.length]).toEqual([[], 1]);
   });

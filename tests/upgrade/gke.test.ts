@@ -34,7 +34,7 @@ describe.each(RELEASES)("a cluster from release %s", (release) => {
 
   beforeAll(async () => {
     project = await Project.open(program(hasJobs), release);
-    await project.file("src/train.py", "").engine.up("--skip-preview");
+    await project.file("src/train.py", "").file("src/.env", "TOKEN=1").engine.up("--skip-preview");
     await submit(project, "training", 'import time; print("holding"); time.sleep(3600)', "holding");
     original = structuredClone(await running());
   });

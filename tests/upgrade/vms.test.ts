@@ -2,7 +2,7 @@
 import { chmodSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { foreignNode, nodeIds, nodeNamed, vm } from "../support/google";
-import { copiesOf, homeFile, IDLE } from "../support/jobs";
+import { copiesOf, homeFile, IDLE, unitsOn } from "../support/jobs";
 import { Project, succeeded } from "../support/project";
 import { install, RELEASES } from "../support/releases";
 import { upgrade } from "../support/upgrade";
@@ -42,6 +42,7 @@ describe.each(RELEASES)("from release %s", (release) => {
 
   test("slices, a runtime, soft slices, files, mounts, a command and services", async () => {
     project.program(PROGRAM).file("src/job.sh", "#!/bin/sh\necho started >> ~/starts\nexec sleep 9999\n");
+    project.file("src/.env", "TOKEN=1");
     chmodSync(join(project.dir, "src/job.sh"), 0o775);
     await project.engine.up("--skip-preview");
     const [train, queued] = ["train", "queued"].map((name) => nodeNamed(project, `${name}-sandbox`));
@@ -53,14 +54,19 @@ describe.each(RELEASES)("from release %s", (release) => {
         homeFile(project, "starts", 0, queued),
       ],
       once: homeFile(project, "once", 1, train),
+      env: homeFile(project, "code/.env", 1, train),
+      mounts: unitsOn(project, train).length,
     });
     const before = structuredClone(observed());
-    expect(before).toMatchObject({ starts: Array(3).fill("started\n"), once: "ran\n" });
+    expect(before).toMatchObject({ starts: Array(3).fill("started\n"), once: "ran\n", env: "TOKEN=1" });
 
     // The colleague who upgrades has another umask.
     chmodSync(join(project.dir, "src/job.sh"), 0o755);
     expect(await upgrade(project)).toEqual([]);
     expect(observed()).toEqual(before);
+    const { text } = await project.preview();
+    for (const waiting of ['release has mounted "runs"', 'release started the job "job"', 'are not copied: ".env"'])
+      expect(text).toContain(waiting);
     const active = await project.cli("run", "--slice", "train", "--", "systemctl", "is-active", "pulumi-tpu-job");
     expect(succeeded(active).stdout.match(/\] active/g)).toHaveLength(2);
     // The first release's services publish nothing, so those are read over SSH.

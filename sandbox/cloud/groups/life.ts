@@ -126,10 +126,12 @@ export async function suffer(cloud: Cloud, group: Json): Promise<void> {
   const repair = cloud.fault("repair");
   if (named("vanish")) return remove(cloud, group);
   if (["waiting", "deleting"].includes(phase)) return;
-  if (named("preempt") && model === "FLEX_START") {
+  const isTaken = named("preempt") && (["SPOT", "FLEX_START"].includes(model) || named("preempt")?.value);
+  if (isTaken) await fleetOf(cloud).giveNotice(instancesOf(cloud, group).map(hostIdOf));
+  if (isTaken && model === "FLEX_START") {
     enter(cloud, group, "preempted");
     await removeInstances(cloud, group);
-  } else if (named("preempt") && (model === "SPOT" || named("preempt")?.value)) {
+  } else if (isTaken) {
     enter(cloud, group, "preempted");
     await halt(cloud, group, "wipe");
   } else if (named("broken-link") && group.targetSize > 1) {

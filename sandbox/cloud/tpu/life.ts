@@ -145,6 +145,7 @@ export async function suffer(cloud: Cloud, node: Json): Promise<void> {
     const gone = { code: 5, message: `Resource '${node.name}' was not found` };
     finish(cloud, node.name, node.state === "DELETING" ? undefined : gone);
   } else if (named("preempt") && (transient || named("preempt")?.value)) {
+    await fleetOf(cloud).giveNotice(hostIds(node));
     // The hosts go first, and for a while only the node's health shows it.
     await followHealth(cloud, node, true);
     if (node.health) await sleep(STEP_MS);

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import shutil
+import signal
 import sys
+import time
 from contextlib import suppress
 from typing import Callable
 
@@ -59,7 +61,16 @@ def unplug() -> None:
         units.unplug_mount(path.name)
 
 
-FOR_HOST = {"daemon-reload": reload, "boot": boot, "unplug": unplug}
+def power_off() -> None:
+    """Services that have no order among them are stopped together."""
+    services = [path.name for path in UNITS.glob("*.service")]
+    units.kill([pid for pid in map(units.keeper_of, services) if pid], signal.SIGTERM)
+    for service in services:
+        while is_active(service):
+            time.sleep(0.05)
+
+
+FOR_HOST = {"daemon-reload": reload, "boot": boot, "poweroff": power_off, "unplug": unplug}
 FOR_EACH: dict[str, Callable[[str], None]] = {
     "start": start,
     "stop": stop,

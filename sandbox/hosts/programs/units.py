@@ -139,7 +139,10 @@ def start_mount(unit: str) -> None:
         where.mkdir(parents=True, exist_ok=True)
         where.rmdir()
         where.symlink_to(folder)
-    (RUN / unit).touch()
+    mount = settings(unit, "Mount")
+    limit = re.findall(r"rename_dir_limit=(\d+)", mount["Options"]) or ["0"]
+    # sandbox/chip/simulated_bucket.py reads this.
+    (RUN / unit).write_text(f"{limit[0]} {folder.resolve()}" if mount["Type"] == "gcsfuse" else "")
 
 
 def stop_mount(unit: str) -> None:

@@ -33,11 +33,18 @@ exports.runProgram = async ({ project, stack, isPreview }, monitor, say) => {
   inProgram.run(true, () => runtime.runInPulumiStack(async () => loadAfresh("./index.js")).catch(fail));
   // The server for callbacks keeps no process alive while it starts, so that is waited for by itself.
   const server = () => getStore().callbacks?._target;
+  // A resource may wait for a socket that a provider has opened in this same process, and so is not among the handles.
+  let settled;
+  const hasOpenCalls = () => {
+    const { rpcDone } = getStore().settings;
+    void rpcDone.then(() => (settled = rpcDone));
+    return errors.length === 0 && settled !== rpcDone;
+  };
   let started;
   do {
     await Promise.all([...monitor.pending, (started = server())]);
     await sleep(2);
-  } while (monitor.pending.size > 0 || isWaiting() || started !== server());
+  } while (hasOpenCalls() || monitor.pending.size > 0 || isWaiting() || started !== server());
   watcher.disable();
   getStore().callbacks?.shutdown();
 };

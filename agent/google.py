@@ -1,4 +1,4 @@
-"""Worker 0's calls to Google, as the hosts' service account."""
+"""A host's calls to Google, as its service account."""
 
 from __future__ import annotations
 
@@ -18,25 +18,33 @@ if TYPE_CHECKING:
 ACCOUNT = "instance/service-accounts/default/"
 CALL_SECONDS = 30
 LOG_ROLE = "roles/logging.logWriter"
+NO_ROLE = "release-role"
 
 
 def prove(target: ReleaseTarget) -> None:
     """Google checks the right to delete before it looks for the name, so deleting one that nothing has shows it."""
     path, mark, query = target["deleteUrl"].partition("?")
     call("DELETE", f"{path.rpartition('/')[0]}/pulumi-tpu-probe-{secrets.token_hex(8)}{mark}{query}", target["role"])
-    record(target, {}, dry_run=True)
+    log(target, {}, dry_run=True)
 
 
-def record(target: ReleaseTarget, payload: Mapping[str, Any], dry_run: bool = False) -> None:
-    """The entry holds no user's text. remote/auto-release.ts reads it."""
+def record(target: ReleaseTarget, payload: Mapping[str, Any]) -> None:
+    """Says why a slice goes. remote/auto-release.ts reads it."""
+    log(target, {"slice": target["name"], **payload}, {"claim": target["claim"], "lease": target["lease"]})
+
+
+def log(
+    place: Mapping[str, Any], payload: Mapping[str, Any], labels: Mapping[str, str] | None = None, dry_run: bool = False
+) -> None:
+    """Writes an entry to Cloud Logging. It must hold no user's text."""
     entry = {
-        "logName": target["logName"],
+        "logName": place["logName"],
         "resource": {"type": "global"},
         "severity": "NOTICE",
-        "labels": {"claim": target["claim"], "lease": target["lease"]},
-        "jsonPayload": {"slice": target["name"], **payload},
+        "labels": labels or {},
+        "jsonPayload": payload,
     }
-    call("POST", target["logUrl"], LOG_ROLE, {"entries": [entry], "dryRun": dry_run})
+    call("POST", place["logUrl"], LOG_ROLE, {"entries": [entry], "dryRun": dry_run})
 
 
 def delete(target: ReleaseTarget) -> None:
@@ -47,7 +55,7 @@ def call(method: str, url: str, role: str, body: object = None) -> None:
     try:
         status, token = metadata.call("GET", ACCOUNT + "token")
         if status != 200:
-            raise HostFailure("release-role", f"the hosts have no service account; give them one with {role}")
+            raise HostFailure(NO_ROLE, f"the hosts have no service account; give them one with {role}")
         headers = {"Authorization": f"Bearer {json.loads(token)['access_token']}", "Content-Type": "application/json"}
         data = json.dumps(body).encode() if body else None
         urllib.request.urlopen(urllib.request.Request(url, data, headers, method=method), timeout=CALL_SECONDS).close()
@@ -57,6 +65,6 @@ def call(method: str, url: str, role: str, body: object = None) -> None:
         said = " ".join(refusal.read().decode(errors="replace").split())[:400]
         if refusal.code != 403:
             raise HostFailure("release-google", f"Google answers with HTTP {refusal.code}", said) from None
-        raise HostFailure("release-role", f"{metadata.call('GET', ACCOUNT + 'email')[1]} needs {role}", said) from None
+        raise HostFailure(NO_ROLE, f"{metadata.call('GET', ACCOUNT + 'email')[1]} needs {role}", said) from None
     except (OSError, http.client.HTTPException) as error:
         raise HostFailure("release-google", f"{url.split('/')[2]} cannot be reached: {error}") from None

@@ -1,0 +1,57 @@
+// Why a slice gave itself back, and which jobs have succeeded. Guest attributes go with their slice, so its hosts write
+// both to Cloud Logging.
+import { releaseIn, type LogPlace, type Release } from "../remote/auto-release";
+import { GoogleError, type Google } from "./client";
+
+/** How long a project's default log bucket keeps an entry. */
+const KEPT_DAYS = 30;
+
+interface Page {
+  readonly entries?: readonly { readonly timestamp: string; readonly jsonPayload?: Record<string, unknown> }[];
+  readonly nextPageToken?: string;
+}
+
+const logNameOf = (project: string) => `projects/${project}/logs/pulumi-tpu`;
+
+export function logPlaceOf(google: Google, project: string): LogPlace {
+  return { logUrl: google.urlOf("logging", "v2/entries:write"), logName: logNameOf(project) };
+}
+
+/** Undefined if the slice of this claim and lease has not given itself back. */
+export async function readRelease(
+  google: Google,
+  project: string,
+  claim: string,
+  lease: number,
+): Promise<Release | undefined> {
+  const latest = await latestEntry(google, project, `labels.claim="${claim}"`, `labels.lease="${lease}"`).catch(
+    explain,
+  );
+  return latest && releaseIn(latest.jsonPayload ?? {}, latest.timestamp);
+}
+
+/** Whether a job's own entry, or that of its slice's release, says that this run has succeeded. */
+export async function isLoggedAsDone(google: Google, project: string, run: string): Promise<boolean> {
+  return (await latestEntry(google, project, `jsonPayload.services."${run}"="done"`)) !== undefined;
+}
+
+async function latestEntry(google: Google, project: string, ...terms: string[]) {
+  const oldest = new Date(Date.now() - KEPT_DAYS * 86_400_000).toISOString();
+  const filter = [`logName="${logNameOf(project)}"`, ...terms, `timestamp>="${oldest}"`].join(" AND ");
+  const query = { resourceNames: [`projects/${project}`], filter, orderBy: "timestamp desc", pageSize: 1 };
+  let page: Page = {};
+  // A page may be empty while Google is still searching.
+  do
+    page = await google.call<Page>("logging", "v2/entries:list", {
+      method: "POST",
+      body: { ...query, pageToken: page.nextPageToken },
+    });
+  while (!page.entries?.length && page.nextPageToken);
+  return page.entries?.[0];
+}
+
+function explain(error: unknown): never {
+  if (!(error instanceof GoogleError) || error.httpStatus !== 403) throw error;
+  const subject = "A slice with autoRelease is gone, and the log that says whether it gave itself back cannot be read:";
+  throw error.with({ subject, fix: "Get roles/logging.viewer in the slice's project." });
+}
