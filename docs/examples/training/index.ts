@@ -7,13 +7,17 @@ import * as tpu from "pulumi-tpu";
 const config = new pulumi.Config();
 const [steps, every] = [config.get("steps") ?? "100000", config.get("stepsPerCheckpoint") ?? "1000"];
 
-const bucket = new Bucket("checkpoints", { location: "us-east5", uniformBucketLevelAccess: true, forceDestroy: true });
+const bucket = new Bucket(
+  "checkpoints",
+  { location: "us-east5", uniformBucketLevelAccess: true },
+  { retainOnDelete: true },
+);
 const { access } = new tpu.TpuVm("train", {
   acceleratorType: "v5litepod-16",
   zone: "us-east5-a",
   capacity: "spot",
   fallbacks: [{ zone: "us-east5-b" }, { zone: "us-east5-c" }],
-  autoRelease: { whenDone: true },
+  autoRelease: { whenDone: true, idleSeconds: 1800 },
 });
 
 const code = new tpu.SliceFiles("code", { access, source: `${__dirname}/src` });

@@ -1,17 +1,21 @@
-"""Fits a small network to a curve, data-parallel over every chip of a slice. It resumes from its last checkpoint."""
+"""Fits a small network to a curve, data-parallel over every chip of a slice. It saves when it is told to end,
+and resumes from its last checkpoint."""
 
 import argparse
-import signal
+import sys
 from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 BATCH_PER_DEVICE = 32
 HIDDEN = 64
 LEARNING_RATE = 0.01
+# The exit status that says "start me again".
+UNFINISHED = 143
 
 
 def initial_weights():
@@ -55,8 +59,6 @@ def main():
     path = options.checkpoints / "latest.npz"
 
     jax.distributed.initialize()
-    # JAX catches SIGTERM for Orbax's sake. This job has nothing more to save, and may as well stop at once.
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     mesh = Mesh(jax.devices(), "data")
     split, copied = NamedSharding(mesh, PartitionSpec("data")), NamedSharding(mesh, PartitionSpec())
     done, weights = restore(path)
@@ -68,10 +70,14 @@ def main():
         random = np.random.default_rng([step, jax.process_index()])
         x = random.uniform(-1, 1, (BATCH_PER_DEVICE * jax.local_device_count(), 1)).astype("f4")
         weights, loss = jax.block_until_ready(update(weights, jax.make_array_from_process_local_data(split, x)))
-        if step % options.steps_per_checkpoint == 0 or step == options.steps:
+        # JAX catches SIGTERM, and the hosts then agree on a step at which they all stop.
+        must_stop = multihost_utils.reached_preemption_sync_point(step)
+        if must_stop or step % options.steps_per_checkpoint == 0 or step == options.steps:
             if jax.process_index() == 0:
                 save(path, step, weights)
             print(f"step {step} loss {float(loss):.5f}")
+        if must_stop:
+            sys.exit(UNFINISHED)
 
 
 if __name__ == "__main__":
