@@ -8,17 +8,18 @@ const mayImport = {
   auth: ["catalog"],
   google: ["catalog", "auth", "remote"],
   remote: ["catalog", "auth"],
+  state: ["catalog", "remote"],
   inputs: ["catalog", "remote"],
-  lifecycle: ["catalog", "auth", "google", "remote"],
-  components: ["catalog", "auth", "google", "remote", "inputs", "lifecycle"],
-  policy: ["catalog", "auth", "google", "remote"],
+  lifecycle: ["catalog", "auth", "google", "remote", "state"],
+  components: ["catalog", "auth", "google", "remote", "state", "inputs", "lifecycle"],
+  policy: ["catalog", "auth", "google", "remote", "state"],
   stacks: ["catalog", "inputs", "components", "policy"],
-  plugin: ["catalog", "remote", "inputs", "lifecycle", "components", "index"],
-  cli: ["catalog", "auth", "google", "remote", "sandbox"],
-  live: ["catalog", "auth", "google", "remote", "cli", "index"],
+  plugin: ["catalog", "remote", "state", "inputs", "lifecycle", "components", "index"],
+  cli: ["catalog", "auth", "google", "remote", "state", "sandbox"],
+  live: ["catalog", "auth", "google", "remote", "state", "cli", "index"],
   sandbox: [],
 };
-const freeOfPulumi = ["catalog", "auth", "google", "remote"];
+const freeOfPulumi = ["catalog", "auth", "google", "remote", "state"];
 
 const layers = Object.entries(mayImport).map(([layer, allowed]) => {
   const barred = [...Object.keys(mayImport), "index"].filter((other) => other !== layer && !allowed.includes(other));

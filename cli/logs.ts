@@ -3,7 +3,7 @@ import { Failure } from "../catalog/faults/failure";
 import { Problems } from "../catalog/problems";
 import { nameWorkers, readWorkers } from "../catalog/workers";
 import { NO_TIME_LIMIT, runAgent } from "../remote/run-agent";
-import { chooseService, servicesIn, type PlacedService, type StackService } from "../remote/service-record";
+import { chooseService, servicesIn, type PlacedService, type StackService } from "../state/service-record";
 import { harmless, linesOf, printLines } from "./host-text";
 import { chooseJob, showJobLog } from "./job-logs";
 import { EXIT } from "./output";

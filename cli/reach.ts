@@ -2,9 +2,9 @@
 import { pulumiCommand } from "../catalog/commands";
 import { Failure } from "../catalog/faults/failure";
 import { LoginError } from "../remote/dial";
-import { chooseSlice, type StackSlice } from "../remote/slice-record";
-import type { StateResource } from "../remote/stack";
-import { joinedSlicesIn } from "../remote/targets";
+import { chooseSlice, type StackSlice } from "../state/slice-record";
+import type { StateResource } from "../state/stack";
+import { joinedSlicesIn } from "../state/targets";
 import { StackGoogle } from "./stack-google";
 import { entriesIn, observe, troubleOf } from "./stack-slices";
 

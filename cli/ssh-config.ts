@@ -3,9 +3,9 @@ import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import type { Command } from "commander";
 import { plural } from "../catalog/problems";
-import { configWord, sshFilesFor } from "../remote/ssh-config";
-import { readStack } from "../remote/stack";
-import { joinedSlicesIn } from "../remote/targets";
+import { configWord, sshFilesFor } from "../state/ssh-config";
+import { readStack } from "../state/stack";
+import { joinedSlicesIn } from "../state/targets";
 import { print } from "./output";
 import { sliceFor, STACK_OPTION } from "./reach";
 

@@ -1,7 +1,7 @@
 // The way from a component in a stack's state to its object in a GKE cluster.
 import { withEnvironment } from "../auth/settings";
 import { Kubernetes } from "../google/kubernetes";
-import type { StateResource } from "../remote/stack";
+import type { StateResource } from "../state/stack";
 import type { StackGoogle } from "./stack-google";
 
 export function jobsIn(resources: readonly StateResource[]): StateResource[] {

@@ -1,7 +1,7 @@
 import { Failure } from "../catalog/faults/failure";
 import { Google } from "../google/client";
 import { settingsFrom, useStackSettings, type GoogleSettings } from "../auth/settings";
-import { readStack, type StateResource } from "../remote/stack";
+import { readStack, type StateResource } from "../state/stack";
 
 /**
  * Calls Google about a stack's resources. It signs in as whoever runs the command, so that a viewer needs none of the

@@ -10,9 +10,9 @@ import { commandTo, openSlice } from "../google/slices";
 import type { Phase, SliceBackend, SlicePlace, SliceStatus } from "../google/slices/backend";
 import { isClaimedBy } from "../google/slices/owners";
 import { describeRelease, type Release, type ReleaseTarget } from "../remote/auto-release";
-import { lifecycleKind } from "../remote/lifecycle-types";
-import type { StackService } from "../remote/service-record";
-import { nameOf, type StateResource } from "../remote/stack";
+import { lifecycleKind } from "../state/lifecycle-types";
+import type { StackService } from "../state/service-record";
+import { nameOf, type StateResource } from "../state/stack";
 import type { StackGoogle } from "./stack-google";
 
 export type SliceState = Phase | "releasing" | "released" | "parked" | "unknown";

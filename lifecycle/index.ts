@@ -1,30 +1,30 @@
 // Users' state names this module, as `pulumi-tpu/lifecycle`, and these kinds. Neither may ever change.
-import { attachmentProvider } from "./attachment";
-import { barrierProvider } from "./barrier";
-import { claimProvider } from "./claim";
-import { cleanupProvider } from "./cleanup";
-import { clusterClaimProvider } from "./cluster-claim";
-import { controllerProvider } from "./controller";
-import { controllerClaimProvider } from "./controller-claim";
-import { copyProvider } from "./copy";
-import { defaultsProvider } from "./defaults";
-import { endingProvider } from "./ending";
-import { keyProvider } from "./key";
-import { noticeProvider } from "./notice";
-import { pinsProvider } from "./pins";
-import { poolClaimProvider } from "./pool-claim";
-import { queuedRequestProvider } from "./queued-request";
-import { quotaGateProvider } from "./quota-gate";
-import { readyProvider } from "./ready";
-import { retentionProvider } from "./retention";
-import { searchProvider } from "./search";
+import { attachmentProvider } from "./hosts/attachment";
+import { barrierProvider } from "./common/barrier";
+import { claimProvider } from "./slices/claim";
+import { cleanupProvider } from "./hosts/cleanup";
+import { clusterClaimProvider } from "./gke/cluster-claim";
+import { controllerProvider } from "./gke/controller";
+import { controllerClaimProvider } from "./gke/controller-claim";
+import { copyProvider } from "./hosts/copy";
+import { defaultsProvider } from "./common/defaults";
+import { endingProvider } from "./hosts/ending";
+import { keyProvider } from "./slices/key";
+import { noticeProvider } from "./common/notice";
+import { pinsProvider } from "./runtime/pins";
+import { poolClaimProvider } from "./gke/pool-claim";
+import { queuedRequestProvider } from "./slices/queued-request";
+import { quotaGateProvider } from "./slices/quota-gate";
+import { readyProvider } from "./slices/ready";
+import { retentionProvider } from "./common/retention";
+import { searchProvider } from "./slices/search";
 import { configure } from "./common/provider";
 import { thisRun } from "./common/this-run";
-import { spellingProvider } from "./spelling";
-import { stackIdProvider } from "./stack-id";
-import { storageCheckProvider } from "./storage-check";
-import { tokenProvider } from "./token";
-import { withdrawalProvider } from "./withdrawal";
+import { spellingProvider } from "./runtime/spelling";
+import { stackIdProvider } from "./common/stack-id";
+import { storageCheckProvider } from "./hosts/storage-check";
+import { tokenProvider } from "./gke/token";
+import { withdrawalProvider } from "./slices/withdrawal";
 
 const PROVIDERS = {
   Attachment: attachmentProvider,

@@ -1,7 +1,7 @@
 // The engine shows what a dynamic provider prints, but hides what a plugin does. Providers print what they wait for and
 // what goes on billing, so in the plugin their lines go to the engine's log.
 import { format } from "node:util";
-import { engineLog } from "../components/sdk";
+import { engineLog } from "../components/common/sdk";
 
 let sent: Promise<void> = Promise.resolve();
 

@@ -1,6 +1,6 @@
 import type * as pulumi from "@pulumi/pulumi";
-import { urnOf } from "../components/outputs";
-import { shareSettingsWithCallbacks } from "../components/sdk";
+import { urnOf } from "../components/common/outputs";
+import { shareSettingsWithCallbacks } from "../components/common/sdk";
 import { ExistingTpuVm } from "../components/vm/existing";
 import * as exported from "../index";
 import type { InterfaceName } from "../inputs/declaration";

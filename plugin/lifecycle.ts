@@ -2,8 +2,8 @@
 import type * as pulumi from "@pulumi/pulumi";
 import { asSpelled } from "../inputs/user-error";
 import { providerFor, type ProviderName } from "../lifecycle";
-import { lifecycleKind } from "../remote/lifecycle-types";
-import { typeOf } from "../remote/stack";
+import { lifecycleKind } from "../state/lifecycle-types";
+import { typeOf } from "../state/stack";
 import { printed } from "./console";
 import { markedLike, revealed } from "./secrets";
 

@@ -1,10 +1,10 @@
 // The `tpu` plugin, through which Python and Pulumi YAML use the same classes and providers as TypeScript.
 import * as pulumi from "@pulumi/pulumi";
-import { gcpProvider } from "../components/libraries";
+import { gcpProvider } from "../components/common/libraries";
 import { spellArgumentsWith } from "../inputs/user-error";
 import { interrupt } from "../lifecycle/common/interrupt";
 import { leaveWithEngine } from "../lifecycle/common/provider";
-import { runAsPlugin } from "../remote/lifecycle-types";
+import { runAsPlugin } from "../state/lifecycle-types";
 import { sendConsoleTo } from "./console";
 import { construct } from "./construct";
 import { invoke } from "./functions";

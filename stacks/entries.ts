@@ -1,15 +1,15 @@
 // The entries of a stack file. They are the components' own arguments, but for what the program wires up.
 import type * as pulumi from "@pulumi/pulumi";
 import { z } from "zod";
-import type { TpuJobArgs } from "../components/batch/job-args";
-import type { QueueQuota, TpuQueueArgs } from "../components/batch/queue-plan";
+import type { TpuJobArgs } from "../components/gke-jobs/job-args";
+import type { QueueQuota, TpuQueueArgs } from "../components/gke-jobs/queue-plan";
 import type { TpuClusterArgs } from "../components/gke/cluster-args";
 import type { PlacementArgs } from "../components/gke/placement";
 import type { TpuNodePoolArgs } from "../components/gke/pool-args";
-import type { SliceMountArgs } from "../components/jobs/mount-plan";
-import type { SliceCommandArgs } from "../components/jobs/slice-command";
-import type { SliceFilesArgs } from "../components/jobs/slice-files";
-import type { SliceServiceArgs } from "../components/jobs/slice-service";
+import type { SliceMountArgs } from "../components/workloads/mount-plan";
+import type { SliceCommandArgs } from "../components/workloads/slice-command";
+import type { SliceFilesArgs } from "../components/workloads/slice-files";
+import type { SliceServiceArgs } from "../components/workloads/slice-service";
 import type { RayWorkers, TpuRayClusterArgs } from "../components/ray/args";
 import type { TpuVmArgs } from "../components/vm/args";
 import type { TpuNetworkArgs } from "../components/vm/tpu-network";

@@ -2,12 +2,12 @@
 import { resolve } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
 import { nearest } from "../catalog/problems";
-import { SliceCommand } from "../components/jobs/slice-command";
-import { SliceFiles } from "../components/jobs/slice-files";
-import { SliceMount } from "../components/jobs/slice-mount";
-import { SliceService } from "../components/jobs/slice-service";
-import { buckets as cloudStorage } from "../components/libraries";
-import { safeName } from "../components/names";
+import { SliceCommand } from "../components/workloads/slice-command";
+import { SliceFiles } from "../components/workloads/slice-files";
+import { SliceMount } from "../components/workloads/slice-mount";
+import { SliceService } from "../components/workloads/slice-service";
+import { buckets as cloudStorage } from "../components/common/libraries";
+import { safeName } from "../components/common/names";
 import type { TpuVm } from "../components/vm/tpu-vm";
 import type { Environment } from "./environment";
 

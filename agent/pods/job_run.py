@@ -57,7 +57,7 @@ def run(request: dict[str, Any]) -> Any:
 
 
 def unpack(packed: str, folder: str) -> str:
-    """The format is that of components/batch/source.ts."""
+    """The format is that of components/gke-jobs/source.ts."""
     stream = io.BytesIO(gzip.decompress(Path(packed).read_bytes()))
     for entry in json.loads(stream.readline()):
         path = Path(folder, entry["path"])

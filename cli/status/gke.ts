@@ -3,8 +3,8 @@ import { Failure } from "../../catalog/faults/failure";
 import { failureOfPool, readPool } from "../../google/pools";
 import { readJob } from "../../google/jobs";
 import type { Condition } from "../../google/kubernetes";
-import { lifecycleKind } from "../../remote/lifecycle-types";
-import { nameOf, type StateResource } from "../../remote/stack";
+import { lifecycleKind } from "../../state/lifecycle-types";
+import { nameOf, type StateResource } from "../../state/stack";
 import { inCluster, jobsIn } from "../stack-clusters";
 import type { Context, JobRow, PoolRow, RayRow } from "./report";
 

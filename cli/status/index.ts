@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { askBackend, exportState, readHistory, withHistory } from "../../remote/stack";
+import { askBackend, exportState, readHistory, withHistory } from "../../state/stack";
 import { EXIT, print } from "../output";
 import { STACK_OPTION } from "../reach";
 import { StackGoogle } from "../stack-google";

@@ -2,7 +2,7 @@
 import type { JobState, LiveJob } from "../../google/jobs";
 import type { Release } from "../../remote/auto-release";
 import type { ServiceState } from "../../remote/health";
-import type { State } from "../../remote/stack";
+import type { State } from "../../state/stack";
 import type { StackGoogle } from "../stack-google";
 import type { SliceState } from "../stack-slices";
 

@@ -6,7 +6,7 @@ import { isLoggedAsDone } from "../../google/endings";
 import { publishedHealth } from "../../google/slices/services";
 import { stoppedWarning, warningAbout, type ServiceHealth } from "../../remote/health";
 import { runAgent } from "../../remote/run-agent";
-import { servicesIn, type PlacedService, type StackService } from "../../remote/service-record";
+import { servicesIn, type PlacedService, type StackService } from "../../state/service-record";
 import type { HealthReport } from "../../remote/steps";
 import type { LiveSlice } from "../stack-slices";
 import type { Context, ServiceRow } from "./report";

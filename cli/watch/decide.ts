@@ -1,7 +1,7 @@
 // What `watch` does next. It only compares what it is given.
 import { ownCommand, pulumiCommand } from "../../catalog/commands";
 import { list, quote } from "../../catalog/problems";
-import type { Update } from "../../remote/stack";
+import type { Update } from "../../state/stack";
 import type { Seen, SeenSlice } from "./poll";
 
 export interface Ending {

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { InputError, Problems, quote } from "../../catalog/problems";
-import { exportStack } from "../../remote/stack";
+import { exportStack } from "../../state/stack";
 import { collect } from "../options";
 import { STACK_OPTION } from "../reach";
 import { entriesIn } from "../stack-slices";

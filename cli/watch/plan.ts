@@ -1,7 +1,7 @@
 // Whether a preview does more than bring some slices and their work back. It only compares what it is given.
 import { LEASE_LABEL } from "../../google/slices/owners";
-import { lifecycleKind, lifecycleTypes } from "../../remote/lifecycle-types";
-import { nameOf, UNKNOWN, type StateResource } from "../../remote/stack";
+import { lifecycleKind, lifecycleTypes } from "../../state/lifecycle-types";
+import { nameOf, UNKNOWN, type StateResource } from "../../state/stack";
 
 type Values = Readonly<Record<string, unknown>>;
 

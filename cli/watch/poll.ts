@@ -1,8 +1,8 @@
 // One look at a stack's slices and services. It asks Google, and no host unless that one publishes nothing.
 import { digest } from "../../catalog/digest";
 import type { ServiceState } from "../../remote/health";
-import { servicesIn, type StackService } from "../../remote/service-record";
-import { nameOf, type StateResource } from "../../remote/stack";
+import { servicesIn, type StackService } from "../../state/service-record";
+import { nameOf, type StateResource } from "../../state/stack";
 import { observeAll, priceOf, slicesOf, type LiveSlice, type SliceState } from "../stack-slices";
 import { ServiceReader } from "../status/services";
 import type { Saved, WatchedStack } from "./stack";

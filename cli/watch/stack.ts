@@ -14,7 +14,7 @@ import {
   withHistory,
   type State,
   type Update,
-} from "../../remote/stack";
+} from "../../state/stack";
 import { StackGoogle } from "../stack-google";
 import type { Plan } from "./plan";
 

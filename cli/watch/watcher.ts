@@ -6,7 +6,7 @@ import { pulumiCommand } from "../../catalog/commands";
 import { Failure } from "../../catalog/faults/failure";
 import { dollars } from "../../catalog/prices";
 import { InputError } from "../../catalog/problems";
-import { exportState } from "../../remote/stack";
+import { exportState } from "../../state/stack";
 import { EXIT } from "../output";
 import { decide, type Decision, type Ending, type Recovery } from "./decide";
 import type { EventLog } from "./events";

@@ -4,8 +4,8 @@ import { isOnGke, versionProblem } from "../../catalog/gke";
 import type { Problems } from "../../catalog/problems";
 import { resolveSlice } from "../../catalog/shapes";
 import { checkInput, UserError } from "../../inputs/user-error";
-import { disposable } from "../component";
-import { kubernetes } from "../libraries";
+import { disposable } from "../common/component";
+import { kubernetes } from "../common/libraries";
 import type { Placement } from "./placement";
 
 /** What a cluster is and has. Whatever is left out is not checked. */

@@ -2,7 +2,7 @@
 import type * as gcp from "@pulumi/gcp";
 import * as pulumi from "@pulumi/pulumi";
 import { lacksE2, SYSTEM_MACHINE_WITHOUT_E2 } from "../../catalog/machines";
-import type { GoogleInput } from "../google";
+import type { GoogleInput } from "../common/google";
 import type { ClusterPlan } from "./cluster-plan";
 
 type NodeIdentity = Pick<gcp.types.input.container.ClusterNodeConfig, "serviceAccount" | "oauthScopes">;

@@ -1,6 +1,6 @@
 import type * as gcp from "@pulumi/gcp";
 import * as pulumi from "@pulumi/pulumi";
-import { container } from "../libraries";
+import { container } from "../common/libraries";
 import type { ClusterFeatures } from "./access";
 import { kubeconfigFor } from "./kubeconfig";
 

@@ -6,9 +6,9 @@ import { isPending } from "../../inputs/pending";
 import { resolveRuntime } from "../../inputs/resolve-runtime";
 import { bundleFor } from "../../remote/bundle";
 import { secretsAmong, sensitiveInUrls, valuesOf, variablesOf } from "../hosts/secrets";
-import { kubernetes } from "../libraries";
-import { Defaults } from "../resources/defaults";
-import { keepSpelling } from "../resources/spelling";
+import { kubernetes } from "../common/libraries";
+import { Defaults } from "../common/defaults";
+import { keepSpelling } from "../common/spelling";
 import type { CheckPlan } from "./check-plan";
 import { bare, digestsOf, forPods, forUv, SEARCH_PATHS, TARGET, type Sources } from "./pod-settings";
 

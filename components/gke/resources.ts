@@ -1,11 +1,11 @@
 // The dynamic resources of clusters and pools. Their providers are in lifecycle/.
 import type * as pulumi from "@pulumi/pulumi";
-import type { ClusterClaimInputs } from "../../lifecycle/cluster-claim";
-import type { PoolClaimInputs } from "../../lifecycle/pool-claim";
-import { disposable } from "../component";
-import { EntryClaim } from "../resources/entry-claim";
-import type { GivenFields } from "../resources/given";
-import { LifecycleResource } from "../resources/resource";
+import type { ClusterClaimInputs } from "../../lifecycle/gke/cluster-claim";
+import type { PoolClaimInputs } from "../../lifecycle/gke/pool-claim";
+import { disposable } from "../common/component";
+import { EntryClaim } from "../common/entry-claim";
+import type { GivenFields } from "../common/given";
+import { LifecycleResource } from "../common/resource";
 
 /**
  * Says in the preview why a cluster is to be replaced, without which `Retention` does not let it be, and what becomes

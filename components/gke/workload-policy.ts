@@ -1,5 +1,5 @@
 import type * as pulumi from "@pulumi/pulumi";
-import { compute } from "../libraries";
+import { compute } from "../common/libraries";
 
 /** Declares the policy that holds a TPU7x slice together, and gives its name. It is free, and pools can share it. */
 export function declareWorkloadPolicy(

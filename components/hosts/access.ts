@@ -5,7 +5,7 @@ import { quote, type Problems } from "../../catalog/problems";
 import { resolveSlice, type Shape, type Slice } from "../../catalog/shapes";
 import type { IapRoute } from "../../remote/iap";
 import type { Bastion, Host, Login } from "../../remote/request";
-import type { GoogleInput } from "../google";
+import type { GoogleInput } from "../common/google";
 
 /** An object whose fields may each be an output of another resource. */
 export type Inputs<T> = { readonly [Key in keyof T]: pulumi.Input<T[Key]> };

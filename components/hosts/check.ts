@@ -1,8 +1,8 @@
 import * as pulumi from "@pulumi/pulumi";
 import { checkArgs } from "../../remote/check";
 import { unproven, type DeviceReport } from "../../remote/report";
-import { Barrier } from "../resources/barrier";
-import { resolved, type Given } from "../resources/given";
+import { Barrier } from "../common/barrier";
+import { resolved, type Given } from "../common/given";
 import type { SliceAccess } from "./access";
 import { step, type Step, type StepArgs } from "./step";
 import { verifyArgs, type VerifyOptions } from "./verify";

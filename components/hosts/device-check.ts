@@ -4,7 +4,7 @@ import type { Problems } from "../../catalog/problems";
 import { expectationOf } from "../../remote/check";
 import type { DeviceReport } from "../../remote/report";
 import type { Expectation } from "../../remote/steps";
-import { planComponent, TpuComponent } from "../component";
+import { planComponent, TpuComponent } from "../common/component";
 import { readAccess, type SliceAccess } from "./access";
 import { check } from "./check";
 import { readVerify, type VerifyOptions } from "./verify";

@@ -5,7 +5,7 @@ import { pipeline } from "node:stream";
 import * as pulumi from "@pulumi/pulumi";
 import { tunnelTo } from "../../remote/dial";
 import type { Login } from "../../remote/request";
-import { hasEngine } from "../sdk";
+import { hasEngine } from "../common/sdk";
 
 export const LOOPBACK = "127.0.0.1";
 /** Below the ports that systems hand out by themselves, so that one that is free now stays free. */

@@ -6,10 +6,10 @@ import { Failure } from "../../catalog/faults/failure";
 import { isTargeted } from "../../lifecycle/common/engine";
 import type { Login } from "../../remote/request";
 import { runAgent } from "../../remote/run-agent";
-import { Declared } from "../declared";
-import { stackToType } from "../names";
-import { valueOf } from "../outputs";
-import { hasEngine, keepAliveFor } from "../sdk";
+import { Declared } from "../common/declared";
+import { stackToType } from "../common/names";
+import { valueOf } from "../common/outputs";
+import { hasEngine, keepAliveFor } from "../common/sdk";
 import { incarnationOf, loginOf, type SliceAccess } from "./access";
 
 class Progress {

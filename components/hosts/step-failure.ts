@@ -5,8 +5,8 @@ import { HOST_FAULTS } from "../../catalog/faults/hosts";
 import { deathOf, whatIsLeft } from "../../lifecycle/slices/failure-report";
 import type { SliceRef } from "../../lifecycle/slices/slice-ref";
 import { AGENT_COMMAND } from "../../remote/bundle";
-import { stackToType } from "../names";
-import { whenKnown } from "../resources/hooks";
+import { stackToType } from "../common/names";
+import { whenKnown } from "../common/hooks";
 import type { SliceAccess } from "./access";
 
 export async function nodesOf({ nodes = [] }: SliceAccess): Promise<SliceRef[]> {

@@ -3,12 +3,12 @@ import * as pulumi from "@pulumi/pulumi";
 import type { Need } from "../../catalog/quota";
 import type { QuotaResult } from "../../google/quota/check";
 import type { Verdict } from "../../google/quota/gauges";
-import type { QuotaGateInputs } from "../../lifecycle/quota-gate";
-import { disposable } from "../component";
-import { googleOf } from "../google";
-import { valueOf } from "../outputs";
-import { LifecycleResource } from "../resources/resource";
-import { currentStack } from "../sdk";
+import type { QuotaGateInputs } from "../../lifecycle/slices/quota-gate";
+import { disposable } from "../common/component";
+import { googleOf } from "../common/google";
+import { valueOf } from "../common/outputs";
+import { LifecycleResource } from "../common/resource";
+import { currentStack } from "../common/sdk";
 import { ledgerOf } from "./ledger";
 import type { NeedInput, QuotaPlan } from "./options";
 

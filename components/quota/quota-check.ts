@@ -1,6 +1,6 @@
 import type * as pulumi from "@pulumi/pulumi";
 import type { Verdict } from "../../google/quota/gauges";
-import { planComponent, TpuComponent } from "../component";
+import { planComponent, TpuComponent } from "../common/component";
 import { announceCost } from "./cost";
 import { requireQuota } from "./gate";
 import { planNeed, planQuota, type QuotaNeed, type QuotaOptions } from "./options";

@@ -1,6 +1,6 @@
 import type * as pulumi from "@pulumi/pulumi";
 import type { PodScope } from "../gke/pod-runtime";
-import { kubernetes } from "../libraries";
+import { kubernetes } from "../common/libraries";
 import type { RayPlan } from "./plan";
 import { Token } from "./token";
 

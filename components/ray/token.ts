@@ -1,6 +1,6 @@
 import type * as pulumi from "@pulumi/pulumi";
-import { disposable } from "../component";
-import { LifecycleResource } from "../resources/resource";
+import { disposable } from "../common/component";
+import { LifecycleResource } from "../common/resource";
 
 /** A random secret that lives in state and never changes. */
 export class Token extends LifecycleResource<object> {

@@ -13,10 +13,10 @@ import type { RuntimeSpec } from "../../remote/steps";
 import type { SliceAccess } from "../hosts/access";
 import { secretsAmong, sensitiveInUrls, valuesOf, variablesOf } from "../hosts/secrets";
 import { step } from "../hosts/step";
-import { urnOf, valueOf } from "../outputs";
-import { Defaults } from "../resources/defaults";
-import { entryAddress } from "../resources/entry-claim";
-import { keepSpelling } from "../resources/spelling";
+import { urnOf, valueOf } from "../common/outputs";
+import { Defaults } from "../common/defaults";
+import { entryAddress } from "../common/entry-claim";
+import { keepSpelling } from "../common/spelling";
 import { describeChanges, Pins } from "./pins";
 import type { RuntimeArgs, RuntimePlan } from "./plan";
 

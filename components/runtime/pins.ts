@@ -1,9 +1,9 @@
 import type * as pulumi from "@pulumi/pulumi";
-import type { PinsProps } from "../../lifecycle/pins";
+import type { PinsProps } from "../../lifecycle/runtime/pins";
 import type { LockReport } from "../../remote/steps";
-import { disposable } from "../component";
-import type { GivenFields } from "../resources/given";
-import { LifecycleResource } from "../resources/resource";
+import { disposable } from "../common/component";
+import type { GivenFields } from "../common/given";
+import { LifecycleResource } from "../common/resource";
 
 /**
  * The lock that a new one replaces, and the new one if this machine can make it. The old comes from the state, as the

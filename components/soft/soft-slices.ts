@@ -6,13 +6,13 @@ import { checkInput } from "../../inputs/user-error";
 import { checkArgs, expectationOf } from "../../remote/check";
 import { unproven, type DeviceReport } from "../../remote/report";
 import type { Host } from "../../remote/request";
-import { planComponent, TpuComponent } from "../component";
+import { planComponent, TpuComponent } from "../common/component";
 import { incarnationOf, readAccess, type SliceAccess } from "../hosts/access";
 import { behind, warnAbout } from "../hosts/check";
 import { step } from "../hosts/step";
 import { readVerify, verifyArgs, type VerifyOptions } from "../hosts/verify";
-import { safeName } from "../names";
-import { Barrier } from "../resources/barrier";
+import { safeName } from "../common/names";
+import { Barrier } from "../common/barrier";
 import { activationOf } from "../runtime/tpu-runtime";
 
 export interface SoftSlicesArgs {

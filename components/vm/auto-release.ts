@@ -11,7 +11,7 @@ import type { ReleaseRules, ReleaseTarget } from "../../remote/auto-release";
 import type { SliceAccess } from "../hosts/access";
 import { followDeploy } from "../hosts/progress";
 import { step } from "../hosts/step";
-import { stackToType } from "../names";
+import { stackToType } from "../common/names";
 import type { AutoRelease } from "./args";
 
 const TIMEOUT_SECONDS = 300;

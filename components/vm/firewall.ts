@@ -1,9 +1,9 @@
 import type { Firewall, FirewallArgs } from "@pulumi/gcp/compute/firewall";
 import * as pulumi from "@pulumi/pulumi";
 import { IAP_RANGE } from "../../catalog/iap";
-import { disposable } from "../component";
-import { firewalls } from "../libraries";
-import { safeName } from "../names";
+import { disposable } from "../common/component";
+import { firewalls } from "../common/libraries";
+import { safeName } from "../common/names";
 
 /** Google's usual priority is 1000, and the default network opens SSH to the world at 65534. */
 const PRIORITY = { allow: 900, deny: 950 };

@@ -13,10 +13,10 @@ import {
   workloadPolicyOf,
 } from "../../google/slices/compute-bodies";
 import { backendOf, type SliceRef } from "../../lifecycle/slices/slice-ref";
-import { groups, resourcePolicies, templates } from "../libraries";
-import { orElse } from "../outputs";
-import { safeName } from "../names";
-import { hooksFor, whenKnown } from "../resources/hooks";
+import { groups, resourcePolicies, templates } from "../common/libraries";
+import { orElse } from "../common/outputs";
+import { safeName } from "../common/names";
+import { hooksFor, whenKnown } from "../common/hooks";
 import { billingOptions, guardsOfCreate, type GivenSettings, type NodeRequest } from "./node-request";
 import type { Claim } from "./resources";
 

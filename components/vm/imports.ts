@@ -5,8 +5,8 @@ import { poll } from "../../google/poll";
 import { readEntry } from "../../lifecycle/common/entries";
 import { backendOf, pathOfSlice, type SliceRef } from "../../lifecycle/slices/slice-ref";
 import type { SliceRefInput } from "../hosts/access";
-import { valueOf } from "../outputs";
-import type { entryAddress } from "../resources/entry-claim";
+import { valueOf } from "../common/outputs";
+import type { entryAddress } from "../common/entry-claim";
 
 /** With no difference the engine would take no step after the import, and so not save the secret in its place. */
 const DIFFERENCE = { "pulumi-tpu-imported": "true" };

@@ -10,10 +10,10 @@ import { connect } from "../../lifecycle/common/provider";
 import type { Candidate } from "../../lifecycle/slices/candidates";
 import { whatIsLeft } from "../../lifecycle/slices/failure-report";
 import { pathOfSlice, type SliceRef } from "../../lifecycle/slices/slice-ref";
-import type { Labels } from "../google";
+import type { Labels } from "../common/google";
 import type { SliceRefInput } from "../hosts/access";
-import type { GivenFields } from "../resources/given";
-import { whenKnown } from "../resources/hooks";
+import type { GivenFields } from "../common/given";
+import { whenKnown } from "../common/hooks";
 import type { VmPlan } from "./plan";
 import type { Claim } from "./resources";
 

@@ -2,19 +2,19 @@
 import * as pulumi from "@pulumi/pulumi";
 import { slicePath } from "../../google/slices";
 import type { SlicePlace } from "../../google/slices/backend";
-import type { KeyInputs } from "../../lifecycle/key";
-import type { RequestProps } from "../../lifecycle/queued-request";
-import type { ReadyInputs } from "../../lifecycle/ready";
-import type { SearchInputs } from "../../lifecycle/search";
+import type { KeyInputs } from "../../lifecycle/slices/key";
+import type { RequestProps } from "../../lifecycle/slices/queued-request";
+import type { ReadyInputs } from "../../lifecycle/slices/ready";
+import type { SearchInputs } from "../../lifecycle/slices/search";
 import type { Winner } from "../../lifecycle/slices/candidates";
 import type { ClaimInputs, ClaimProps } from "../../lifecycle/slices/claim-props";
-import type { WithdrawalInputs } from "../../lifecycle/withdrawal";
+import type { WithdrawalInputs } from "../../lifecycle/slices/withdrawal";
 import type { ReleaseTarget } from "../../remote/auto-release";
 import type { Host } from "../../remote/request";
-import { disposable } from "../component";
-import { EntryClaim } from "../resources/entry-claim";
-import type { GivenFields } from "../resources/given";
-import { LifecycleResource } from "../resources/resource";
+import { disposable } from "../common/component";
+import { EntryClaim } from "../common/entry-claim";
+import type { GivenFields } from "../common/given";
+import { LifecycleResource } from "../common/resource";
 
 /**
  * Saved before anything that bills, and so the owner of a node whose create was cut short. Its label marks the node,

@@ -4,9 +4,9 @@ import { Failure } from "../../catalog/faults/failure";
 import type { Winner } from "../../lifecycle/slices/candidates";
 import type { NodeKind } from "../../lifecycle/slices/slice-ref";
 import type { SliceRefInput } from "../hosts/access";
-import { cloudTpu, groups } from "../libraries";
-import { hooksFor } from "../resources/hooks";
-import { LifecycleResource } from "../resources/resource";
+import { cloudTpu, groups } from "../common/libraries";
+import { hooksFor } from "../common/hooks";
+import { LifecycleResource } from "../common/resource";
 import type { GivenSettings, NodeRequest } from "./node-request";
 import { Search, Withdrawal, type Claim } from "./resources";
 

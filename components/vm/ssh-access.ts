@@ -1,12 +1,12 @@
 import * as pulumi from "@pulumi/pulumi";
 import type { Slice } from "../../catalog/shapes";
 import { storable } from "../../lifecycle/common/provider";
-import type { ReadyInputs } from "../../lifecycle/ready";
+import type { ReadyInputs } from "../../lifecycle/slices/ready";
 import type { ReleaseTarget } from "../../remote/auto-release";
 import type { IapRoute } from "../../remote/iap";
-import type { GoogleInput } from "../google";
+import type { GoogleInput } from "../common/google";
 import type { SliceAccess, SliceRefInput } from "../hosts/access";
-import type { GivenFields } from "../resources/given";
+import type { GivenFields } from "../common/given";
 import type { LoginArgs } from "./args";
 import type { LoginPlan } from "./plan";
 import { Key, Ready } from "./resources";

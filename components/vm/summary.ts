@@ -4,9 +4,9 @@ import { describeCost, type CostRange } from "../../catalog/prices";
 import { plural } from "../../catalog/problems";
 import { asSpelled } from "../../inputs/user-error";
 import { describeProof, type DeviceReport } from "../../remote/report";
-import { ownDisks } from "../jobs/own-disks";
-import { stackToType } from "../names";
-import { markOf, Notice } from "../resources/notice";
+import { ownDisks } from "../workloads/own-disks";
+import { stackToType } from "../common/names";
+import { markOf, Notice } from "../common/notice";
 import type { TpuVmArgs } from "./args";
 import type { VmPlan } from "./plan";
 

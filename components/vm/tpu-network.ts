@@ -2,10 +2,10 @@ import * as pulumi from "@pulumi/pulumi";
 import { readPlace } from "../../catalog/zones";
 import { withDefaults } from "../../inputs/declaration";
 import { pathOf } from "../../lifecycle/slices/identity";
-import { planComponent, TpuComponent } from "../component";
-import { googleOf } from "../google";
-import { compute } from "../libraries";
-import { safeName } from "../names";
+import { planComponent, TpuComponent } from "../common/component";
+import { googleOf } from "../common/google";
+import { compute } from "../common/libraries";
+import { safeName } from "../common/names";
 import { declareRule, sshFrom } from "./firewall";
 import { checkRanges } from "./plan";
 

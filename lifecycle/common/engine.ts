@@ -1,7 +1,7 @@
 // What the engine knows and does not tell a provider: its command line, and other resources' state.
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
-import { exportStack, type StateResource } from "../../remote/stack";
+import { exportStack, type StateResource } from "../../state/stack";
 
 /** A process's parent and its command line, as `PID COMMAND`. */
 function describeProcess(pid: number): string {

@@ -1,5 +1,5 @@
 // How a node or a pool that exists comes into the state, and how the state lets go of one without deleting it.
-import { typeOf, type StateResource } from "../../remote/stack";
+import { typeOf, type StateResource } from "../../state/stack";
 import { savedResources } from "./engine";
 
 /** What a claim has decided about its resource's entry in the state. */

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { dynamic } from "@pulumi/pulumi";
 import { Google } from "../../google/client";
 import { settingsFor, settingsFrom, useStackSettings, type GoogleSettings } from "../../auth/settings";
-import { UNKNOWN } from "../../remote/stack";
+import { UNKNOWN } from "../../state/stack";
 import { listenForCancel } from "./interrupt";
 
 export type Provider<Inputs, Outputs = Inputs> = dynamic.ResourceProvider<Inputs, Outputs>;

@@ -3,8 +3,8 @@
 import { queuePath, slicePath } from "../../google/slices";
 import type { SlicePlace } from "../../google/slices/backend";
 import { isClaimedBy } from "../../google/slices/owners";
-import { lifecycleType } from "../../remote/lifecycle-types";
-import { nameOf, type StateResource } from "../../remote/stack";
+import { lifecycleType } from "../../state/lifecycle-types";
+import { nameOf, type StateResource } from "../../state/stack";
 import { asksToReplace } from "../common/engine";
 import { dropEntry, keepEntry, readEntry, type EntryAddress } from "../common/entries";
 import { retainedInTheWay } from "../common/this-run";

@@ -2,7 +2,7 @@
 import { Failure } from "../../catalog/faults/failure";
 import { slicePath } from "../../google/slices";
 import type { SlicePlace } from "../../google/slices/backend";
-import { lifecycleKind } from "../../remote/lifecycle-types";
+import { lifecycleKind } from "../../state/lifecycle-types";
 import { savedResources } from "../common/engine";
 import type { Winner } from "./candidates";
 import type { Found } from "./claim-decision";

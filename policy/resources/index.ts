@@ -1,6 +1,6 @@
 // TPUs are judged where they bill, whoever declares them, so a component and its children are never both counted.
 import { settingsFrom, type GoogleSettings } from "../../auth/settings";
-import { lifecycleKind, lifecycleTypes } from "../../remote/lifecycle-types";
+import { lifecycleKind, lifecycleTypes } from "../../state/lifecycle-types";
 import type { Subject } from "../subject";
 import { readClaim } from "./claim";
 import { readGroup, readGrowth, readInstance } from "./compute";

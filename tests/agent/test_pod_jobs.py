@@ -108,7 +108,7 @@ def test_source_arrives_with_its_bytes_modes_and_links(tmp_path):
     (source / "link").symlink_to("é b/data")
     (source / "run").write_text("#!/bin/sh\n")
     (source / "run").chmod(0o755)
-    pack = "require('./dist/components/batch/source').packSource({ attempt: (f) => f() }, process.argv[1]).packed"
+    pack = "require('./dist/components/gke-jobs/source').packSource({ attempt: (f) => f() }, process.argv[1]).packed"
     (tmp_path / "packed").write_bytes(base64.b64decode(subprocess.check_output(["node", "-p", pack, source], cwd=REPO)))
     copy = job_run.unpack(str(tmp_path / "packed"), str(tmp_path / "copy"))
     subprocess.check_call(["diff", "-r", "--no-dereference", source, copy])

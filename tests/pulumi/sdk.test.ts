@@ -1,4 +1,4 @@
-// The parts of the SDK that components/sdk.ts uses, though the SDK does not promise them.
+// The parts of the SDK that components/common/sdk.ts uses, though the SDK does not promise them.
 import { underMocks } from "../support/mocks";
 
 test("the SDK still has what we use of its internals", async () => {

@@ -2,9 +2,9 @@ import { Problems } from "../../dist/catalog/problems";
 import { bucketCostWarning } from "../../dist/catalog/storage";
 import { readWorkers } from "../../dist/catalog/workers";
 import { Problems } from "../../dist/catalog/problems";
-import { planMount } from "../../dist/components/jobs/mount-plan";
-import { judgeChange, judgeDisk } from "../../dist/lifecycle/storage-check";
-import { sshFilesFor } from "../../dist/remote/ssh-config";
+import { planMount } from "../../dist/components/workloads/mount-plan";
+import { judgeChange, judgeDisk } from "../../dist/lifecycle/hosts/storage-check";
+import { sshFilesFor } from "../../dist/state/ssh-config";
 import { underMocks } from "../support/mocks";
 
 const workers = (typed: unknown) => {

@@ -1,6 +1,6 @@
 import { warnOfLargeHead } from "../../dist/components/ray/plan";
 import { Problems } from "../../dist/catalog/problems";
-import { judgeSystemPool } from "../../dist/lifecycle/pools/system-pool";
+import { judgeSystemPool } from "../../dist/lifecycle/gke/system-pool";
 
 const wanted = { resourceName: "ml-system", machineType: "e2-standard-8", isDefault: true, privateNodes: false };
 const live = { status: "RUNNING", config: { machineType: "e2-standard-8", serviceAccount: "default" } };

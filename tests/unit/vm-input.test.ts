@@ -1,6 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
 import { readAccess } from "../../dist/components/hosts/access";
-import { safeName } from "../../dist/components/names";
+import { safeName } from "../../dist/components/common/names";
 import { planVm } from "../../dist/components/vm/plan";
 import { planned } from "../support/plan";
 import { resolveRuntime } from "../../dist/inputs/resolve-runtime";

@@ -2,7 +2,7 @@ import { Problems } from "../../catalog/problems";
 import { decide } from "../../cli/watch/decide";
 import { readBudget, readDeadline, Spending } from "../../cli/watch/limits";
 import { review } from "../../cli/watch/plan";
-import { UNKNOWN } from "../../remote/stack";
+import { UNKNOWN } from "../../state/stack";
 
 const slice = (name: string, state: string, more = {}): any => ({
   name,

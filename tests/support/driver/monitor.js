@@ -1,7 +1,7 @@
 // What a program registers its resources with. It turns each request into an entry of the state, as source_eval.go does.
 const messages = require("@pulumi/pulumi/proto/resource_pb");
 const { InvokeResponse } = require("@pulumi/pulumi/proto/provider_pb");
-const { nameOf } = require("../../../dist/remote/stack");
+const { nameOf } = require("../../../dist/state/stack");
 const { struct } = require("../../../dist/sandbox/engine/rpc");
 const { apart } = require("./program");
 const { reveal } = require("./values");

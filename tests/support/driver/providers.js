@@ -1,5 +1,5 @@
 // The package's own providers and the sandbox's stand-ins, called in this process and all in one way.
-const { nameOf } = require("../../../dist/remote/stack");
+const { nameOf } = require("../../../dist/state/stack");
 const { commandProvider } = require("../../../dist/sandbox/providers/command/provider");
 const { gcpProvider } = require("../../../dist/sandbox/providers/gcp/provider");
 const { changedKeys, concealLike, reveal, secret } = require("./values");

@@ -1,0 +1,90 @@
+// Installing JobSet and Kueue, and making sure of those that are there.
+import * as pulumi from "@pulumi/pulumi";
+import { chartOf, KUEUE_MEMORY, KUEUE_SETTINGS, type ControllerName } from "../../catalog/batch";
+import type { ControllerInputs } from "../../lifecycle/gke/controller";
+import type { ControllerClaimInputs } from "../../lifecycle/gke/controller-claim";
+import { disposable } from "../common/component";
+import type { ClusterAccess } from "../gke/access";
+import { googleOf } from "../common/google";
+import { kubernetes } from "../common/libraries";
+import { urnOf } from "../common/outputs";
+import { Barrier } from "../common/barrier";
+import { LifecycleResource } from "../common/resource";
+
+const INSTALL_SECONDS = 900;
+
+const VALUES: Readonly<Record<ControllerName, object>> = {
+  jobSet: {},
+  kueue: {
+    controllerManager: { manager: { resources: { limits: { memory: KUEUE_MEMORY } } } },
+    managerConfig: { controllerManagerConfigYaml: JSON.stringify(KUEUE_SETTINGS) },
+  },
+};
+
+class Controller extends LifecycleResource<ControllerInputs> {
+  declare readonly note: pulumi.Output<string | undefined>;
+}
+
+function whereIs(owner: pulumi.Resource, access: ClusterAccess) {
+  const google = googleOf(owner, access.project as pulumi.Input<string> | undefined);
+  const name = access.plannedName ?? access.name;
+  return {
+    google,
+    cluster: pulumi.interpolate`projects/${google.project}/locations/${access.location}/clusters/${name}`,
+  };
+}
+
+/**
+ * Gives the access again. What takes it then waits for the controllers, and is removed before them. `clusterId` is that
+ * of a cluster which this stack makes.
+ */
+export function installControllers(
+  owner: pulumi.Resource,
+  name: string,
+  access: ClusterAccess,
+  installs: readonly ControllerName[],
+  clusterId: pulumi.Output<string> | undefined,
+): ClusterAccess {
+  if (installs.length === 0) return access;
+  const opts = { ...disposable(owner), deletedWith: access.inside?.deletedWith };
+  const ready = installs.map((controller) => {
+    const chart = chartOf(controller);
+    const [own, props] = [`${name}-${chart.name}`, { ...whereIs(owner, access), controller }];
+    const claim = new LifecycleResource<ControllerClaimInputs>(
+      "ControllerClaim",
+      own,
+      { ...props, clusterId },
+      [],
+      opts,
+    );
+    const release = new (kubernetes().helm.v3.Release)(
+      own,
+      { ...chart, createNamespace: true, values: VALUES[controller], timeout: INSTALL_SECONDS },
+      { ...opts, ...access.inside, dependsOn: claim },
+    );
+    return new Controller("Controller", own, { ...props, claim: urnOf(claim.urn) }, [], {
+      ...opts,
+      dependsOn: release,
+    });
+  });
+  const installed = Object.fromEntries(installs.map((controller, index) => [controller, ready[index]]));
+  return { ...access, installed, name: new Barrier(`${name}-controllers`, ready, owner).hold(access.name) };
+}
+
+/** What must exist before an object of the controller's. It fails, and says what to turn on, if there is none. */
+export function requireController(
+  owner: pulumi.Resource,
+  name: string,
+  access: ClusterAccess,
+  controller: ControllerName,
+): pulumi.Resource[] {
+  const installed = access.installed?.[controller];
+  if (installed) return [installed];
+  const props = { ...whereIs(owner, access), controller };
+  const found = new Controller("Controller", `${name}-${chartOf(controller).name}`, props, ["note"], {
+    ...disposable(owner),
+    dependsOn: access.inside?.provider,
+  });
+  found.note.apply((note) => note && void pulumi.log.warn(note, owner));
+  return [found];
+}

@@ -1,0 +1,96 @@
+import * as pulumi from "@pulumi/pulumi";
+import { MAX_JOB_HOST_NAME } from "../../catalog/batch";
+import { MAX_GKE_NAME } from "../../catalog/gke";
+import { quote, type Problems } from "../../catalog/problems";
+import { withDefaults } from "../../inputs/declaration";
+import { isPending } from "../../inputs/pending";
+import { checkVariableNames, isVariableName } from "../../inputs/runtime";
+import { checkAccess } from "../gke/access";
+import { readBuckets } from "../gke/buckets";
+import { planCheck, type PodRuntime } from "../gke/check-plan";
+import { readName, slug } from "../gke/names";
+import { checkSliceCount, readPlacement } from "../gke/placement";
+import { checkScript } from "../workloads/job";
+import type { TpuJobArgs } from "./job-args";
+import { slicesFor, type KnownQueue } from "./known-queues";
+import type { Selector } from "./queue-plan";
+import { packSource } from "./source";
+
+/** The JobSet's one replicated job, which has a replica for each slice. */
+export const REPLICATED_JOB = "slice";
+
+export function hostName(job: string, slice: number, host: number): string {
+  return `${job}-${REPLICATED_JOB}-${slice}-${host}`;
+}
+
+export type JobPlan = NonNullable<ReturnType<typeof planJob>>;
+
+/** `defaultName` is any text, from which a name is made if the user gave none. */
+export function planJob(problems: Problems, given: TpuJobArgs, defaultName: string) {
+  const args = withDefaults("TpuJobArgs", given);
+  const { placement, slices, command, source, exclude } = args;
+  checkAccess(problems, args.cluster);
+  const slice = readPlacement(problems, "placement", placement);
+  checkSliceCount(problems, "slices", slices, placement);
+  if (!Array.isArray(command)) checkScript(problems, command, "command", "put it in source");
+  else if (!command[0]) problems.add('command has no program; write it like ["python", "train.py"].');
+  checkVariableNames(problems, "env", args.env);
+  if (typeof args.queue === "string" && !/^[a-z0-9]([-.a-z0-9]{0,61}[a-z0-9])?$/.test(args.queue)) {
+    problems.add(
+      `queue ${quote(args.queue)} is not a queue's name; give a TpuQueue's \`name\`, or that of a LocalQueue.`,
+    );
+  }
+  const needs = { priority: "queue", exclude: "source", timeoutSeconds: "waitForEnd" } as const;
+  for (const [key, other] of Object.entries(needs)) {
+    if (key in given && !given[other]) problems.add(`${key} means nothing without ${other}; give that, or remove it.`);
+  }
+  const check = planCheck(problems, { ...args, runtime: withVariables(args) }, slice ? [slice] : []);
+  const plan = {
+    ...args,
+    check,
+    name: readJobName(problems, args.name ?? slug(defaultName, MAX_GKE_NAME), slices, slice?.hosts ?? 1),
+    buckets: readBuckets(problems, args.buckets),
+    source: source === undefined ? undefined : packSource(problems, source, exclude),
+  };
+  return slice && { ...plan, slice };
+}
+
+/** A job's pods are its own, so its variables travel with the runtime's, and win over them. */
+function withVariables({ runtime = {}, env = {} }: TpuJobArgs): PodRuntime {
+  const own = Object.fromEntries(Object.entries(env).filter(([name]) => isVariableName(name)));
+  if (!isPending(runtime.env)) return { ...runtime, env: { ...runtime.env, ...own } };
+  const merged = pulumi.all([runtime.env as object, own]).apply(([shared, known]) => ({ ...shared, ...known }));
+  return { ...runtime, env: merged as unknown as PodRuntime["env"] };
+}
+
+function readJobName(problems: Problems, typed: string, slices: number, hosts: number): string {
+  const most = MAX_JOB_HOST_NAME - hostName("", slices - 1, hosts - 1).length;
+  const name = typed.trim();
+  if (name.length <= most) return readName(problems, "name", typed, most) ?? "";
+  problems.add(
+    `name ${quote(name)} has ${name.length} characters, too many for the names of its hosts, such as ` +
+      `${hostName("NAME", slices - 1, hosts - 1)}; set name to one of at most ${most}.`,
+  );
+  return "";
+}
+
+/** Holds a job to a queue of the same program. `namespace` and `selector` are undefined if a preview does not know them. */
+export function judgeQueue(
+  problems: Problems,
+  queue: KnownQueue,
+  slices: number,
+  namespace?: string,
+  selector?: Selector,
+) {
+  if (namespace && queue.namespace && namespace !== queue.namespace) {
+    problems.add(`queue "${queue.name}" is in the namespace "${queue.namespace}"; give the job that namespace too.`);
+  }
+  const most = slicesFor(queue, selector);
+  if (most === 0) problems.add(`queue "${queue.name}" has no quota for this placement; add one to its quotas.`);
+  else if (most !== undefined && slices > most) {
+    problems.add(
+      `slices ${slices} is more than the ${most} that the queue "${queue.name}" can ever give; lower it, or raise ` +
+        "that quota.",
+    );
+  }
+}

@@ -1,0 +1,244 @@
+import type * as k8s from "@pulumi/kubernetes";
+import * as pulumi from "@pulumi/pulumi";
+import { CONTROLLERS, KUEUE_LABELS } from "../../catalog/batch";
+import { ownCommand, pulumiCommand } from "../../catalog/commands";
+import { digest } from "../../catalog/digest";
+import { list } from "../../catalog/problems";
+import { checkInput } from "../../inputs/user-error";
+import { savedResources } from "../../lifecycle/common/engine";
+import type { StateResource } from "../../state/stack";
+import { unproven, type DeviceReport } from "../../remote/report";
+import { planComponent, TpuComponent } from "../common/component";
+import { insideOf, isAutopilot, judgePlacement, requireWayIn, whenSuitable } from "../gke/access";
+import { AgentJobs, probeFor, READ_WORKLOADS, reportsOf, together } from "../gke/agent-jobs";
+import { declareIdentity, judgeBuckets, meaningOfBuckets, warnOfOldOptions } from "../gke/buckets";
+import { checkPolicyInputs } from "../gke/check-plan";
+import { OURS } from "../gke/names";
+import { PodSoftware, pythonImage, type PodScope } from "../gke/pod-runtime";
+import { warnOfSecretWords } from "../workloads/job";
+import { kubernetes } from "../common/libraries";
+import { stackName, stackToType } from "../common/names";
+import { urnOf, valueOf } from "../common/outputs";
+import { Barrier } from "../common/barrier";
+import { hooksFor } from "../common/hooks";
+import { markOf, Notice } from "../common/notice";
+import { hasEngine } from "../common/sdk";
+import { requireController } from "./controllers";
+import type { TpuJobArgs } from "./job-args";
+import { judgeQueue, planJob, REPLICATED_JOB, type JobPlan } from "./job-plan";
+import { exclusivePlacement, jobSetSpec, programOf, SOURCE_KEY } from "./job-set";
+import { queuesIn } from "./known-queues";
+import { demandPolicyInputs } from "./policy-inputs";
+import { priorityClassOf } from "./queue-plan";
+
+/** A digest of what the user asked for. Only a change to this touches the JobSet, whose spec Kueue edits. */
+const RUN = `${OURS}/run`;
+/** How the job stood when the deploy stopped waiting, as the agent words it. */
+const NEWS = `${OURS}/news`;
+
+/**
+ * Runs a command on every host of one slice or several, as a JobSet. Each pod proves its devices before the command
+ * starts, and a preemption starts the job again. It needs JobSet in the cluster: see `jobSet` on `TpuCluster`.
+ *
+ * On a placement that scales, its slices bill from when GKE makes them until about ten minutes after the job's end.
+ */
+export class TpuJob extends TpuComponent {
+  /** The JobSet's name. What uses it waits as long as the deploy does. */
+  readonly name: pulumi.Output<string>;
+  /** What its pods measured. It is not proven if the job was still queued when the deploy ended. */
+  readonly devices: pulumi.Output<DeviceReport>;
+  /** The same, slice by slice. */
+  readonly sliceDevices: pulumi.Output<DeviceReport[]>;
+  readonly jobSet: k8s.apiextensions.CustomResource;
+
+  constructor(name: string, args: TpuJobArgs, opts?: pulumi.ComponentResourceOptions) {
+    const defaultName = `${name}-${pulumi.getStack()}`;
+    const planned = planComponent("TpuJob", name, args, (problems, args) => planJob(problems, args, defaultName));
+    const { plan } = planned;
+    const { cluster, check } = plan;
+    const subject = `TpuJob "${name}"`;
+    const isInOurQueue = checkQueue(subject, plan);
+    // A queue of this stack has been counted with all that it can give.
+    const slices = isInOurQueue.apply((isCounted) => (isCounted ? 0 : plan.slices));
+    super(planned, { ...checkPolicyInputs(check), ...demandPolicyInputs(cluster, [{ ...plan, slices }]) }, opts);
+    requireWayIn(this, subject, cluster);
+    void warnOfSecretWords(this, plan.command);
+
+    const inside = insideOf(this, name, cluster);
+    const scope = { owner: this, name, base: `${plan.name}-job`, opts: inside, isAutopilot: isAutopilot(cluster) };
+    const software = new PodSoftware(scope, check, pythonImage);
+    const { serviceAccount, resources } = declareIdentity(scope, plan, cluster, plan.serviceAccount);
+    const agent = new AgentJobs(scope, check, software, rulesFor(scope, plan));
+    // A package that does not resolve must not end the job that runs, nor cost a place in the queue.
+    const locked = software.lock ? [lockPackages(scope, agent, software.lock)] : [];
+    const source = declareSource(scope, plan);
+    const probe = check.verify.enabled ? probeFor(plan.slice, check, software) : undefined;
+
+    const marks = marksOf(plan, software, serviceAccount, source?.hash);
+    const identity = pulumi.all([marks, isInOurQueue]).apply(([known]) => digest(known, 16));
+    const run = whenSuitable(this, subject, cluster, pulumi.unsecret(identity), (problems, live) => {
+      judgePlacement(problems, live, plan.placement);
+      judgeBuckets(problems, live, plan.buckets);
+    });
+    const spec = jobSetSpec({ plan, software, serviceAccount, probe, sourceSecret: source?.name });
+    this.jobSet = declareJobSet(scope, plan, run, spec, [
+      ...requireController(this, name, cluster, "jobSet"),
+      ...(plan.queue === undefined ? [] : requireController(this, name, cluster, "kueue")),
+      ...[...software.objects, ...software.declareVariables(locked), ...locked, ...resources],
+      ...(source ? [source.secret] : []),
+    ]);
+    const restarts = (changes: readonly string[]) =>
+      `The change to ${list(changes, "and")} restarts the job "${name}", or runs it again if it has ended.` +
+      (plan.queue === undefined ? "" : " It goes to the end of its queue.");
+    new Notice(name, marks, restarts, this, this.jobSet);
+    warnOfOldOptions(`The job "${name}"`, this.jobSet, this);
+
+    const watcher = watch(scope, plan, agent, this.jobSet, probe);
+    this.name = new Barrier(`${name}-started`, [watcher], this).hold(plan.name);
+    this.sliceDevices = reportsOf(watcher).apply((reports) => reports ?? []);
+    this.devices = this.sliceDevices.apply((reports) =>
+      reports.length > 0 ? together(reports) : unproven("The job has not started."),
+    );
+    this.registerOutputs({ name: this.name, devices: this.devices });
+  }
+}
+
+/** Refuses a job that a queue of this program could never admit. Tells whether its queue is one of those. */
+function checkQueue(subject: string, { cluster, queue, slices, placement, check }: JobPlan): pulumi.Output<boolean> {
+  return pulumi.output(queue).apply(async (name) => {
+    const named = name === undefined ? [] : (await queuesIn(cluster)).filter((known) => known.name === name);
+    const [namespace, selector] = [await valueOf(check.namespace), await valueOf(placement.nodeSelector)];
+    const [ours] = named;
+    if (ours) checkInput(subject, (problems) => judgeQueue(problems, ours, slices, namespace, selector));
+    return ours?.ready.apply(() => true) ?? false;
+  }) as pulumi.Output<unknown> as pulumi.Output<boolean>;
+}
+
+/** The arguments whose change restarts the job, by the names that the preview gives them. */
+function marksOf(
+  plan: JobPlan,
+  software: PodSoftware,
+  serviceAccount: pulumi.Input<string>,
+  source?: pulumi.Input<string>,
+) {
+  const { name, slices, queue, priority, maxRestarts, stopSeconds, restartOn = [], secrets = [] } = plan;
+  const { nodeSelector, tolerations, resources } = plan.placement;
+  const parts = {
+    ...{ name, namespace: plan.check.namespace, slices, queue, priority, maxRestarts, stopSeconds, restartOn },
+    placement: { nodeSelector, tolerations, resources },
+    command: programOf(plan),
+    "runtime or env": software.identity,
+    secrets,
+    buckets: meaningOfBuckets(plan.buckets),
+    source,
+    serviceAccount,
+  };
+  return Object.fromEntries(Object.entries(parts).map(([key, value]) => [key, markOf(value)]));
+}
+
+function rulesFor({ base }: PodScope, { name, queue }: JobPlan) {
+  const jobs = [`${base}-watch`, `${name}-${REPLICATED_JOB}-0`];
+  return [
+    { apiGroups: ["batch"], resources: ["jobs"], resourceNames: jobs, verbs: ["get", "patch"] },
+    { apiGroups: ["jobset.x-k8s.io"], resources: ["jobsets"], resourceNames: [name], verbs: ["get"] },
+    { apiGroups: [""], resources: ["pods/log"], verbs: ["get"] },
+    ...(queue === undefined ? [] : [READ_WORKLOADS]),
+  ];
+}
+
+function lockPackages({ name, base }: PodScope, agent: AgentJobs, lock: NonNullable<PodSoftware["lock"]>) {
+  const request = { role: "lock", title: `Resolving the packages of the job "${name}"`, lock };
+  return agent.run({ name: `${name}-lock`, objectName: `${base}-lock`, request, trigger: lock.key });
+}
+
+/** Each version of the code has a Secret of its own, so that the pods of one run never get two. */
+function declareSource({ name: own, base, opts }: PodScope, { source, check }: JobPlan) {
+  if (!source) return undefined;
+  const named = (start: string, hash: string) => `${start}-source-${hash.slice(0, 8)}`;
+  // Leaving out the credentials that 0.2.0 packed would restart the job, so that waits for the next change to the code.
+  const isOld = ({ type, inputs }: StateResource) =>
+    type.endsWith(":Secret") && (inputs?.metadata as { name?: string }).name === named(base, source.hashOfAll);
+  const saved = source.hash === source.hashOfAll || !hasEngine() ? undefined : savedResources(stackName());
+  const hash = pulumi
+    .output(saved?.then((all) => all?.some(isOld)))
+    .apply((was) => (was ? source.hashOfAll : source.hash));
+  const name = hash.apply((known) => named(base, known));
+  const others = new Set([source.hashOfAll, source.hashOfHarmless].filter((other) => other !== source.hash));
+  const secret = new (kubernetes().core.v1.Secret)(
+    named(own, source.hash),
+    { metadata: { name, namespace: check.namespace }, data: { [SOURCE_KEY]: source.packed } },
+    // Another machine's zlib may pack the same files into other bytes.
+    { ...opts, ignoreChanges: ["data"], aliases: [...others].map((other) => ({ name: named(own, other) })) },
+  );
+  return { name, hash, secret };
+}
+
+function declareJobSet(
+  { name, opts }: PodScope,
+  plan: JobPlan,
+  run: pulumi.Input<string>,
+  spec: pulumi.Inputs,
+  dependsOn: pulumi.Resource[],
+): k8s.apiextensions.CustomResource {
+  const labels = pulumi.output(plan.queue).apply((queue) => ({
+    ...(queue && { [KUEUE_LABELS.queue]: queue }),
+    ...(queue && plan.priority !== "medium" && { [KUEUE_LABELS.priority]: priorityClassOf(queue, plan.priority) }),
+  }));
+  const annotations = { [RUN]: run, ...exclusivePlacement(plan) };
+  const metadata = { name: plan.name, namespace: plan.check.namespace, labels, annotations };
+  return new (kubernetes().apiextensions.CustomResource)(
+    name,
+    { apiVersion: CONTROLLERS.jobSet.api, kind: "JobSet", metadata, spec },
+    {
+      ...opts,
+      // Unlike the rest, the job is worth protecting.
+      protect: undefined,
+      dependsOn,
+      ignoreChanges: ["spec"],
+      replaceOnChanges: [`metadata.annotations["${RUN}"]`],
+      deleteBeforeReplace: true,
+      customTimeouts: { delete: `${plan.stopSeconds + 300}s` },
+    },
+  );
+}
+
+/** The Job that the deploy waits for. It runs once for each JobSet, and again if it failed. */
+function watch(
+  { owner, name, base }: PodScope,
+  plan: JobPlan,
+  agent: AgentJobs,
+  jobSet: k8s.apiextensions.CustomResource,
+  probe: pulumi.Input<object> | undefined,
+): k8s.batch.v1.Job {
+  const { waitForEnd, slices, slice, placement, check } = plan;
+  const stack = stackToType();
+  const request = {
+    role: "watch-job",
+    title: `The job "${name}"`,
+    jobSet: plan.name,
+    firstJob: `${plan.name}-${REPLICATED_JOB}-0`,
+    ...{ slices, hosts: slice.hosts, probe, waitForEnd, startSeconds: check.verify.timeoutSeconds },
+    waitsForNodes: placement.capacity === "flex-start",
+    commands: {
+      logs: ownCommand(stack, "logs", name),
+      status: ownCommand(stack, "status"),
+      again: urnOf(jobSet.urn).then((urn) => pulumiCommand(stack, "up", "--replace", urn)),
+    },
+  };
+  const waiting = `Waiting for the job "${name}" to ${waitForEnd ? "end" : "start"}. It goes on if you leave.`;
+  const hooks = hooksFor(`${name}-watch`, {
+    beforeCreate: () => pulumi.log.info(waiting, owner, undefined, true),
+    async afterCreate({ metadata }) {
+      const news = (metadata as { annotations?: Record<string, string> } | undefined)?.annotations?.[NEWS];
+      if (news) await pulumi.log.info(news, owner);
+    },
+  });
+  return agent.run({
+    name: `${name}-watch`,
+    objectName: `${base}-watch`,
+    request,
+    trigger: pulumi.unsecret(pulumi.output(jobSet.metadata?.uid)).apply((uid) => digest([uid, waitForEnd])),
+    timeoutSeconds: waitForEnd ? plan.timeoutSeconds : undefined,
+    hooks,
+  });
+}

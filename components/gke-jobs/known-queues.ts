@@ -1,0 +1,44 @@
+// The queues of this program. A job has only a queue's name, and a preview should still know what that queue can give.
+import * as pulumi from "@pulumi/pulumi";
+import type { ClusterAccess } from "../gke/access";
+import { valueOf } from "../common/outputs";
+import { suits, type QueuePlan, type Selector } from "./queue-plan";
+
+export interface KnownQueue {
+  readonly name: string;
+  /** The same, for what must wait until the queue admits. */
+  readonly ready: pulumi.Output<string>;
+  readonly cluster?: string;
+  readonly namespace?: string;
+  /** A selector is undefined if a preview does not know it. */
+  readonly quotas: readonly { readonly selector?: Selector; readonly slices: number }[];
+}
+
+const declared: Promise<KnownQueue>[] = [];
+
+function clusterOf({ location, plannedName, name }: ClusterAccess): Promise<string | undefined> {
+  return valueOf(pulumi.interpolate`${location}/${plannedName ?? name}`);
+}
+
+export function rememberQueue(access: ClusterAccess, plan: QueuePlan, ready: pulumi.Output<string>): void {
+  const read = async (): Promise<KnownQueue> => {
+    const quotas = plan.quotas.map(async ({ placement, slices }) => {
+      return { selector: await valueOf(placement.nodeSelector), slices };
+    });
+    const [cluster, namespace] = [await clusterOf(access), await valueOf(plan.namespace)];
+    return { name: plan.name, ready, cluster, namespace, quotas: await Promise.all(quotas) };
+  };
+  declared.push(read());
+}
+
+/** Those that have been declared so far in a cluster, the latest first. */
+export async function queuesIn(access: ClusterAccess): Promise<KnownQueue[]> {
+  const [all, cluster] = await Promise.all([Promise.all([...declared]), clusterOf(access)]);
+  return all.filter((queue) => queue.cluster === cluster).reverse();
+}
+
+/** The most slices that a queue gives to pods with this selector. Undefined if a preview cannot tell. */
+export function slicesFor({ quotas }: KnownQueue, pod: Selector | undefined): number | undefined {
+  if (!pod || quotas.some(({ selector }) => !selector)) return undefined;
+  return Math.max(0, ...quotas.map(({ selector = {}, slices }) => (suits(selector, pod) ? slices : 0)));
+}

@@ -1,0 +1,59 @@
+// What makes a service the job that it is. A change to any of it starts the job again, also one that is done.
+import * as pulumi from "@pulumi/pulumi";
+import { plainPath } from "../../lifecycle/hosts/placed";
+import type { Job } from "../../remote/steps";
+import { incarnationOf, type SliceAccess } from "../hosts/access";
+import { stackName } from "../common/names";
+import type { GivenFields } from "../common/given";
+import { markOf } from "../common/notice";
+import { withTodaysHashes } from "./declared-files";
+import { hostCount, sliceOf } from "./job";
+import { Ending } from "./resources";
+
+export interface Running {
+  readonly job: GivenFields<Job>;
+  readonly workers?: readonly number[];
+  readonly stopSeconds: number;
+  readonly restartOn?: readonly unknown[];
+  readonly background?: boolean;
+}
+
+/** By the names that the preview gives them. They are in users' state, so none may change. */
+export function marksOfJob(access: SliceAccess, { job, workers, stopSeconds, restartOn }: Running) {
+  const parts = {
+    command: [job.command, job.script, job.image],
+    env: job.env,
+    directory: pulumi.output(job.directory).apply((path) => plainPath(path as string | undefined)),
+    logDirectory: job.logDirectory,
+    workers: workers?.length === hostCount(access) ? undefined : workers,
+    stopSeconds,
+    restartOn,
+  };
+  return Object.fromEntries(Object.entries(parts).map(([key, part]) => [key, markOf(part)]));
+}
+
+/** Declares `<name>-ending`. */
+export function declareEnding(
+  name: string,
+  parent: pulumi.Resource,
+  access: SliceAccess,
+  service: Running,
+  again: boolean,
+) {
+  const { nodes = [], group, user, site, runtime } = access;
+  const { workers, restartOn, background } = service;
+  const onHosts = {
+    version: {
+      marks: marksOfJob(access, service),
+      restartOn: markOf(withTodaysHashes(access, restartOn)),
+      runtime: runtime?.name ?? "",
+    },
+    place: {
+      nodes: nodes.map(({ google: _google, ...node }) => node),
+      hostsInSlice: (hostCount(access) ?? 1) / (nodes.length || 1),
+      ...{ workers, group, user, incarnation: incarnationOf(access) },
+    },
+  };
+  const own = { name, slice: sliceOf(access), stack: stackName(), google: site?.google, background, again };
+  return new Ending(`${name}-ending`, { ...own, ...(access.slices !== 0 && onHosts) }, parent);
+}

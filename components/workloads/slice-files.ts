@@ -1,0 +1,92 @@
+import { resolve } from "node:path";
+import type * as pulumi from "@pulumi/pulumi";
+import { earlierHashes } from "../../remote/tree";
+import { planComponent, TpuComponent } from "../common/component";
+import { incarnationOf, loginOf, type SliceAccess } from "../hosts/access";
+import { behind } from "../hosts/check";
+import { countInDeploy } from "../hosts/progress";
+import { safeName } from "../common/names";
+import { orElse, valueOf } from "../common/outputs";
+import { Barrier } from "../common/barrier";
+import { declareFiles } from "./declared-files";
+import { checkHostPath, pathToOutput, planTree, planWorkers } from "./job";
+import { Ownership } from "./owner";
+import { Cleanup, Copy } from "./resources";
+
+export interface SliceFilesArgs {
+  readonly access: SliceAccess;
+  /**
+   * A local directory of at most 256 MiB and 20,000 files, relative to the Pulumi program. What `.gitignore` files in it
+   * and above it name is left out, and so are `.git`, `.env` files and private keys.
+   * @example "./src"
+   */
+  readonly source: string;
+  /**
+   * The directory on the hosts. Files in it that came from elsewhere are left alone.
+   * @default `~/` and the component's name
+   */
+  readonly destination?: pulumi.Input<string>;
+  /**
+   * More to leave out, as lines of a `.gitignore`. A line that starts with `!` brings back what git ignores, or a file with credentials.
+   * @default none
+   * @example ["data/", "*.ckpt"]
+   */
+  readonly exclude?: readonly string[];
+  /**
+   * The hosts to copy to, as a list or as text such as `"0,2-5"`.
+   * @default all
+   * @format workers
+   */
+  readonly workers?: readonly number[] | string;
+}
+
+/**
+ * Copies a local directory to the hosts of a slice. Only files that a host lacks leave the deployer, each of them once.
+ * State holds their hash and never the files.
+ */
+export class SliceFiles extends TpuComponent {
+  /** The directory on the hosts. What uses it waits for the copy. */
+  readonly path: pulumi.Output<string>;
+  /** Changes with any path, content or executable bit: for `triggers` and `restartOn`. */
+  readonly hash: pulumi.Output<string>;
+  /** The same access, for what must wait for the copy. */
+  readonly access: SliceAccess;
+
+  constructor(name: string, args: SliceFilesArgs, opts?: pulumi.ComponentResourceOptions) {
+    const planned = planComponent("SliceFiles", name, args, (problems, args) => {
+      checkHostPath(problems, "destination", args.destination);
+      const [workers, tree] = [planWorkers(problems, args), planTree(problems, args.source, args.exclude)];
+      return tree && { workers, tree };
+    });
+    super(planned, {}, opts);
+    const { access, source, exclude = [] } = planned.args;
+    const destination = orElse(planned.args.destination, `~/${safeName(name)}`);
+    const { workers, tree } = planned.plan;
+    const ownership = new Ownership("SliceFiles", name, this, access);
+    const folder = resolve(source);
+    const inputs = { ...ownership.inputs, workers, path: destination, source: { folder, exclude } };
+    // Also on a parked slice, or a move there would be taken for a removal, which leaves the files behind.
+    const cleanup = new Cleanup(`${name}-cleanup`, inputs, this);
+    const declareCopy = () => {
+      const owner = ownership.ownerFrom(cleanup);
+      const place = {
+        login: loginOf(access),
+        incarnation: incarnationOf(access),
+        name: safeName(name),
+        destination,
+        workers,
+      };
+      const hashes = { contents: tree.hash, hash: tree.hash, earlierHashes: earlierHashes(tree) };
+      return new Copy(`${name}-copy`, { ...place, owner, source: folder, exclude, ...hashes }, this);
+    };
+    const copy = access.slices === 0 ? undefined : declareCopy();
+    if (copy) countInDeploy(access, copy, copy.incarnation);
+    const copied = new Barrier(`${name}-copied`, copy ? [copy] : [], this);
+    this.path = copied.hold(pathToOutput(destination, cleanup.inherited));
+    // As a bare value, or whatever uses the hash would be deleted each time that the copy is made again.
+    this.hash = copied.hold(valueOf(copy?.hash).then((hash) => hash ?? tree.hash));
+    declareFiles(access, { destination, hash: this.hash, contents: tree.hash });
+    this.access = behind(copied, access);
+    this.registerOutputs({ path: this.path, hash: this.hash });
+  }
+}

@@ -1,0 +1,96 @@
+import { readPool, SYSTEM_POOL } from "../../google/pools";
+import {
+  changed,
+  connect,
+  forceUpdate,
+  isKnown,
+  refusal,
+  type ForcedUpdate,
+  type GoogleProps,
+  type Provider,
+} from "../common/provider";
+import { rivalFor, thisRun } from "../common/this-run";
+import { judgeSystemPool, type SystemPoolWanted } from "./system-pool";
+import { describeChange, differences } from "../slices/identity";
+
+export interface ClusterClaimInputs {
+  readonly google: GoogleProps;
+  readonly urn: string;
+  /** The cluster's full name, and the arguments beside it whose change replaces it. */
+  readonly path: string;
+  readonly identity: { readonly network?: string; readonly subnetwork?: string };
+  readonly autopilot?: boolean;
+  readonly hasAccount: boolean;
+  readonly system: SystemPoolWanted;
+}
+
+/** With what `check` fills in. */
+export interface ClusterClaimProps extends ClusterClaimInputs, ForcedUpdate {
+  /** Where the cluster was last found. */
+  readonly home?: string;
+  /** Set once a service account has been given, so that taking it away must ask for the project's own. */
+  readonly hadAccount?: boolean;
+  /** The system pool's. */
+  readonly machineType?: string;
+  readonly note?: string;
+}
+
+type LiveCluster = ClusterClaimInputs["identity"] & { readonly autopilot?: { readonly enabled?: boolean } };
+
+async function check(olds: Partial<ClusterClaimProps>, news: ClusterClaimProps) {
+  const { path, identity } = news;
+  const inputs = { ...news, hadAccount: olds.hadAccount || news.hasAccount, machineType: news.system.machineType };
+  const places = [...new Set([path, olds.path, olds.home])].filter((place) => place !== undefined);
+  const announce = (replacing: boolean) => places.forEach((place) => thisRun.announced.set(place, replacing));
+  if (!isKnown([news.google, path])) {
+    announce(true);
+    return { inputs };
+  }
+  if (rivalFor(path, news.urn, news.urn))
+    return refusal("", `Another TpuCluster of this program is also ${path}. Give each its own name.`);
+  const read = (place: string) => connect(news.google).find<LiveCluster>("container", `v1/${place}`);
+  const found = await Promise.all(places.map(read));
+  const at = found.findIndex(Boolean);
+  const [live, home] = [found[at], places[at]];
+  const wanted = { ...identity, network: identity.network || "default" };
+  const changes = live ? differences({ network: "default", ...live }, wanted).map(describeChange) : [];
+  if (live && Boolean(live.autopilot?.enabled) !== Boolean(news.autopilot))
+    changes.push(`it becomes ${news.autopilot ? "an Autopilot" : "a Standard"} cluster`);
+  if (live && home !== path) changes.push(`it moves to ${path}`);
+  const stays = Boolean(live) && changes.length === 0;
+  announce(!stays);
+  if (!live) thisRun.dead.add(path);
+
+  const pool =
+    stays && !news.autopilot ? await readPool(connect(news.google), `${path}/nodePools/${SYSTEM_POOL}`) : undefined;
+  const serviceAccount = news.system.serviceAccount ?? (inputs.hadAccount ? "default" : undefined);
+  const location = path.split("/")[3] ?? "";
+  const { problem, machineType, warning } = judgeSystemPool(
+    olds.system,
+    { ...news.system, serviceAccount },
+    location,
+    pool,
+  );
+  if (problem) return refusal("", problem);
+  const replaced = `The cluster ${home} will be replaced, with all its pools and pods: ${changes.join("; ")}.`;
+  const note = changes.length > 0 ? replaced : warning;
+  return { inputs: { ...inputs, machineType, ...(home && { home }), ...(note && { note, ...forceUpdate() }) } };
+}
+
+type Outputs = Pick<ClusterClaimProps, "hadAccount" | "machineType" | "flag">;
+
+const outputsOf = ({ hadAccount, machineType, flag }: ClusterClaimProps) => ({
+  hadAccount,
+  machineType,
+  ...(flag && { flag }),
+});
+
+export const clusterClaimProvider: Provider<ClusterClaimProps, Outputs> = {
+  check: (olds, news) =>
+    check(olds, news).catch(({ message }: Error) => refusal("", `The cluster could not be read: ${message}`)),
+  diff: async (_id, olds, news) => ({
+    changes: changed(olds, outputsOf(news), news.flag ? ["flag"] : ["hadAccount", "machineType"]).length > 0,
+  }),
+  create: async (inputs) => ({ id: "cluster", outs: outputsOf(inputs) }),
+  update: async (_id, _olds, news) => ({ outs: outputsOf(news) }),
+};

@@ -1,0 +1,110 @@
+// Whether a job has succeeded. Its hosts know that only while they live, so it is read from Google and kept in the state.
+import { isDeepStrictEqual } from "node:util";
+import { digest } from "../../catalog/digest";
+import { Failure } from "../../catalog/faults/failure";
+import { isLoggedAsDone, logPlaceOf } from "../../google/endings";
+import { openSlice } from "../../google/slices";
+import { isPublishedAsDone } from "../../google/slices/services";
+import type { LogPlace } from "../../remote/auto-release";
+import { changed, checked, connect, isBeingAsked, isKnown, randomMark } from "../common/provider";
+import type { Checked, GoogleProps, Provider } from "../common/provider";
+import { earlierJobs, isSameJob, type JobVersion } from "./earlier";
+import { placeOf, type SliceRef } from "../slices/slice-ref";
+
+/** Where a job runs. */
+interface JobPlace {
+  readonly nodes: readonly Omit<SliceRef, "google">[];
+  readonly hostsInSlice: number;
+  readonly workers?: readonly number[];
+  readonly group?: string;
+  readonly incarnation: string;
+  readonly user: string;
+}
+
+export interface EndingInputs {
+  /** The service's name, its slice's and its stack's. */
+  readonly name: string;
+  readonly slice?: string;
+  readonly stack: string;
+  /** Unset for machines that are not Google's. */
+  readonly google?: GoogleProps;
+  /** These two are unset while its slice is parked. */
+  readonly version?: JobVersion;
+  readonly place?: JobPlace;
+  readonly background?: boolean;
+  /** Set if the user has asked for it to run again. */
+  readonly again?: boolean;
+}
+
+export interface EndingProps extends EndingInputs, Checked {
+  /** A random mark for this version of the job, under which its success is recorded. */
+  readonly run: string;
+  readonly done: boolean;
+  readonly log?: LogPlace;
+  /** What the user should know. Only a preview has it. */
+  readonly note?: string;
+}
+
+type Outputs = Pick<EndingProps, "run" | "done" | "log"> & { readonly settings: string };
+
+async function check(olds: Partial<EndingProps>, { again, ...news }: EndingProps) {
+  const before = olds.run ? olds : await inherited(news);
+  // A parked job cannot be compared, so it keeps what it was last deployed with.
+  const { version = before.version, place = before.place, google } = news;
+  const isSame = !again && before.run && isSameJob(before.version, version);
+  const fresh = { done: false, note: olds.run ? undefined : before.note };
+  const ending = isSame ? await endingOf(before as EndingProps, news) : fresh;
+  const log = google && isKnown(google) ? logPlaceOf(connect(google), google.project ?? "") : undefined;
+  return { inputs: checked({ ...news, version, place, log, run: (isSame && before.run) || randomMark(), ...ending }) };
+}
+
+/** What is known of a job that Pulumi takes for a new one: it may have had another parent, or an earlier release. */
+async function inherited({ name, slice, stack, version }: EndingProps): Promise<Partial<EndingProps>> {
+  const alike = (await earlierJobs(stack)).filter((job) => job.slice === slice && isSameJob(job.version, version));
+  const own = alike.find((job) => job.name === name);
+  const [other] = alike;
+  if (own || !other) return { ...own, note: undefined };
+  const note =
+    `The job "${name}" is new, and so runs even if "${other.name}", which is the same job, is done. ` +
+    `If you have renamed it, add the option aliases: [{ name: "${other.name}" }].`;
+  return { note };
+}
+
+async function endingOf(before: EndingProps, news: EndingProps): Promise<Pick<EndingProps, "done" | "note">> {
+  const { run, done = false, place = news.place } = before;
+  const { google, name } = news;
+  if (done || !google || !isKnown(google)) return { done };
+  const client = connect(google);
+  if (place && isKnown(place.nodes)) {
+    const slices = place.nodes.map((node) => openSlice(client, placeOf({ ...node, google })));
+    if (await isPublishedAsDone(slices, place.hostsInSlice, { ...place, run }).catch(() => false))
+      return { done: true };
+  }
+  // Hosts that live on know best, and Google allows few reads of a log.
+  if (isDeepStrictEqual(before.place, news.place)) return { done };
+  try {
+    return { done: await isLoggedAsDone(client, google.project ?? "", run) };
+  } catch (error) {
+    const subject = `If the job "${name}" has succeeded on earlier hosts it runs again, as Cloud Logging cannot be read:`;
+    return { done, note: Failure.from(error).with({ subject, fix: "Get roles/logging.viewer." }).message };
+  }
+}
+
+function outputsOf({ run, done, log, name, place, background }: EndingProps): Outputs {
+  const { nodes = [], incarnation, user, workers, group } = place ?? {};
+  return { run, done, log, settings: digest([name, nodes.length, incarnation, user, workers, group, background]) };
+}
+
+export const endingProvider: Provider<EndingProps, Outputs> = {
+  check,
+  // A success alone is no change: the engine saves the checked inputs anyway, and the outputs count only on new hosts.
+  diff: async (_id, olds, news) => ({
+    changes:
+      !isBeingAsked(news) && (Boolean(news.note) || changed(olds, outputsOf(news), ["run", "settings"]).length > 0),
+  }),
+  create: async (inputs) => ({ id: "ending", outs: outputsOf(inputs) }),
+  async update(_id, _olds, news) {
+    if (news.note) console.error(`warning: ${news.note}`);
+    return { outs: outputsOf(news) };
+  },
+};

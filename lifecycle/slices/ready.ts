@@ -1,0 +1,249 @@
+import { Failure } from "../../catalog/faults/failure";
+import { CLAIM_LABEL } from "../../google/owners";
+import { isRunning, type NodeSettings, type SliceStatus } from "../../google/slices/backend";
+import { ownerOf } from "../../google/slices/owners";
+import type { ReleaseRules, ReleaseTarget } from "../../remote/auto-release";
+import { dial, LoginError } from "../../remote/dial";
+import type { Login } from "../../remote/request";
+import { RECORD_FORMAT, type SliceRecord } from "../../state/slice-record";
+import {
+  changed,
+  checked,
+  forceUpdate,
+  isBeingAsked,
+  isKnown,
+  refusal,
+  storable,
+  type Checked,
+  type ForcedUpdate,
+  type Provider,
+} from "../common/provider";
+import { requireReason, thisRun } from "../common/this-run";
+import { editAuthorizedKeys } from "./authorized-keys";
+import { holdOff, targetOf, turnOff } from "./auto-release";
+import { whatIsLeft } from "./failure-report";
+import { isIncarnationOf, isSameIncarnation, keepIncarnation, readHosts, type LiveHosts } from "./live-hosts";
+import { marksOf, patchFor, type GivenSettings } from "./node-settings";
+import { backendOf, pathOfSlice, type SliceRef } from "./slice-ref";
+import { Watch, type Deadlines } from "./waiting";
+
+export interface ReadyInputs extends SliceRef, Deadlines, Pick<SliceRecord, "component" | "index" | "shape" | "login"> {
+  /** The id of what makes the node, which a preview does not know if the node is to be replaced. */
+  readonly source?: string;
+  readonly pinHostKeys: boolean;
+  readonly throughIap?: boolean;
+  /** What the node must have, beside what others have given it. */
+  readonly settings: NodeSettings;
+  /** The relay's public key, if it is to go in `authorized_keys` and not in `settings`. */
+  readonly authorize?: string;
+  /** These three are absent in what format version 1 saved. The claim's marks of all that the node was ever given. */
+  readonly given?: readonly string[];
+  readonly ownKey?: string;
+  /** The OS Login account. */
+  readonly account?: string;
+  /** Set for a node that outlives the stack, which is then left as it was found. */
+  readonly borrowed: boolean;
+  readonly autoRelease?: ReleaseRules;
+  /** Set in an update, and not in its preview. `check` takes it out. */
+  readonly isDeploy?: boolean;
+}
+
+type Reading = Partial<LiveHosts> & Pick<SliceStatus, "boots"> & ForcedUpdate;
+type ReadyProps = ReadyInputs & Checked & Reading & { readonly releaseTarget?: ReleaseTarget };
+
+/** A new key takes a minute at most to reach the hosts. Past that, a failed login will not mend by waiting. */
+const LOGIN_SECONDS = 180;
+
+function checkShape({ identity }: SliceStatus, { shape }: ReadyProps): void {
+  const { acceleratorType, topology, chipsPerHost } = identity ?? {};
+  if (acceleratorType === shape.acceleratorType && topology === shape.topology && chipsPerHost === shape.chipsPerHost)
+    return;
+  throw new Failure({
+    kind: "shape-math",
+    evidence: `It is not a ${shape.acceleratorType} (${shape.topology}).`,
+    fix: `Set acceleratorType to "${acceleratorType}" and topology to "${topology}".${chipsPerHost === shape.chipsPerHost ? "" : ` Set chipsPerHost to ${chipsPerHost}.`}`,
+  });
+}
+
+/** Whether any host lacks some of the wanted settings, or has one that we have withdrawn. */
+function needsPatch({ settings, hostSettings = [settings] }: SliceStatus, given: GivenSettings, wanted: NodeSettings) {
+  return hostSettings.some((has) => Object.keys(patchFor(has, given, wanted)).length > 0);
+}
+
+async function applySettings(ref: SliceRef, status: SliceStatus, given: GivenSettings, wanted: NodeSettings) {
+  if (needsPatch(status, given, wanted)) await backendOf(ref).patch((has) => patchFor(has, given, wanted));
+}
+
+async function untilLoginWorks(watch: Watch, login: Login, authorize: string | undefined): Promise<void> {
+  const giveUpAt = Date.now() + LOGIN_SECONDS * 1000;
+  let last: unknown;
+  const attempt = async () => {
+    try {
+      await (authorize ? editAuthorizedKeys(login, "add", authorize) : dial(login, async () => undefined));
+      return true;
+    } catch (error) {
+      if (!(error instanceof LoginError)) throw error;
+      if (error.isFinal || (error.reason !== "refused" && Date.now() > giveUpAt)) throw error;
+      return void (last = error);
+    }
+  };
+  await watch.until("its hosts to let us in", attempt, () => Failure.from(last));
+}
+
+async function becomeReady(before: Partial<ReadyProps>, props: ReadyProps): Promise<ReadyProps & SliceRecord> {
+  const watch = new Watch(props, props);
+  await watch.untilGranted();
+  const live = await watch.until(
+    "its hosts to publish their keys",
+    async (status) => {
+      checkShape(status, props);
+      await applySettings(props, status, givenBy(props, before.settings), props.settings);
+      return readHosts(props, status, props.pinHostKeys);
+    },
+    () =>
+      new Failure({
+        kind: "ssh",
+        evidence: "Its hosts have not all published their keys.",
+        fix: "Use an image with Google's guest agent, or set pinHostKeys to false.",
+      }),
+  );
+  const login = { ...props.login, hosts: live.hosts };
+  await untilLoginWorks(watch, login, props.authorize);
+  if (before.authorize && before.authorize !== props.authorize)
+    await editAuthorizedKeys(login, "remove", before.authorize);
+  if (props.autoRelease) await holdOff(login);
+  else if (before.autoRelease) await turnOff(login);
+  const releaseTarget = props.autoRelease && (await targetOf(props, props.autoRelease));
+  return {
+    ...props,
+    ...keepIncarnation(before, live),
+    releaseTarget,
+    google: storable(props.google),
+    format: RECORD_FORMAT,
+  };
+}
+
+function givenBy({ given = [], ownKey, borrowed, settings }: ReadyProps, before: NodeSettings = {}): GivenSettings {
+  return { marks: [...given, ...marksOf(before)], ownKey, onlyMetadata: !borrowed && !settings.labels };
+}
+
+async function explained(before: Partial<ReadyProps>, props: ReadyProps): Promise<ReadyProps> {
+  return becomeReady(before, props).catch(async (error: unknown) => {
+    const subject = `The slice "${props.name}" is not ready.`;
+    throw Failure.from(error).with({ subject, remains: await whatIsLeft(props) });
+  });
+}
+
+/** The slice as it is right now. Any doubt forces an `update`, which waits and explains. */
+async function readNow(olds: Partial<ReadyProps>, props: ReadyProps): Promise<Reading> {
+  if (!isKnown([props.google, props.name, props.source])) return forceUpdate();
+  const status = await backendOf(props).observe({ machinesOnly: true });
+  if (status.phase !== "ready") return forceUpdate();
+  const { boots } = status;
+  const { hosts, incarnation } =
+    boots && boots === olds.boots && olds.pinHostKeys === props.pinHostKeys ? olds : ({} as Reading);
+  const live = hosts && incarnation ? { hosts, incarnation } : await readHosts(props, status, props.pinHostKeys);
+  // The inputs of a first deploy hold no incarnation, so it is worked out as that deploy did.
+  const repinned = !olds.incarnation && olds.pinHostKeys === !props.pinHostKeys;
+  const before = repinned ? await readHosts(props, status, !props.pinHostKeys).catch(() => undefined) : olds;
+  const settled = live && isKnown([props.settings, props.given]) && !needsPatch(status, givenBy(props), props.settings);
+  return {
+    ...(live && { ...keepIncarnation(before ?? {}, live), ...(boots && { boots }) }),
+    ...(!settled && forceUpdate()),
+  };
+}
+
+/** The inputs that have changed to another machine or user, for whom everything must be installed again. */
+function replacing(olds: ReadyProps, news: ReadyProps): string[] {
+  const moved = olds.borrowed && isKnown([news.google, news.name]) && pathOfSlice(olds) !== pathOfSlice(news);
+  const user = isKnown(news.login.user ?? news.login)
+    ? olds.login.user !== news.login.user
+    : olds.ownKey && olds.account !== news.account;
+  return [...(moved ? ["name"] : []), ...(user ? ["login"] : [])];
+}
+
+/** Leaves a borrowed slice as it was found. */
+async function withdraw(props: ReadyProps, status: SliceStatus): Promise<void> {
+  await applySettings(props, status, givenBy(props, props.settings), {});
+  const live = props.authorize && (await readHosts(props, status, props.pinHostKeys));
+  if (!props.authorize || !live) return;
+  // Only a warning, or a broken slice would hold up a destroy. The private half goes with the stack.
+  await editAuthorizedKeys({ ...props.login, ...live }, "remove", props.authorize).catch(({ message }: Error) =>
+    console.error(`warning: This stack's key may still be in ~/.ssh/authorized_keys on "${props.name}": ${message}`),
+  );
+}
+
+/** A slice that is retained must not go on to delete itself. Most are about to be deleted, so a failure is only a warning. */
+async function leaveAlone(props: ReadyProps): Promise<void> {
+  const status = await backendOf(props).observe({ machinesOnly: true });
+  if (status.phase !== "ready" || !isIncarnationOf(status, props.incarnation ?? "")) return;
+  const hosts = (props.hosts ?? []).map((host, worker) => ({ ...host, ...status.hosts[worker] }));
+  await turnOff({ ...props.login, hosts }).catch(({ message }: Error) =>
+    console.error(`warning: autoRelease may still be on for "${props.name}": ${message}`),
+  );
+}
+
+/** In format version 1's state, Google's provider deletes the node next, by its name, unless the node is retained. */
+async function guardFirstFormat(props: ReadyProps, status: SliceStatus): Promise<void> {
+  const [ownLine = ""] = props.settings.metadata?.["ssh-keys"]?.split("\n") ?? [];
+  if (isIncarnationOf(status, props.incarnation ?? "")) return leaveToProvider(props, status);
+  if (props.queued || (ownLine && status.settings.metadata?.["ssh-keys"]?.includes(ownLine))) return;
+  throw new Failure({
+    kind: "owner",
+    evidence: `The slice "${props.name}" is no longer the one that this stack made: it belongs to ${ownerOf(status.settings) ?? "somebody else"}. It was left as it is.`,
+    fix: `Run \`pulumi state delete --target-dependents\` with the URN that ends in "::${props.component}-${props.index}", and try again.`,
+  });
+}
+
+/** Keeps the claim from a node that may be retained. Its label goes too, as the claim may be deleted in a later run. */
+async function leaveToProvider(props: ReadyProps, { phase, settings }: SliceStatus): Promise<void> {
+  thisRun.leftToProvider.add(pathOfSlice(props));
+  const isLeaving = !props.queued && !thisRun.nodesInUse.has(pathOfSlice(props));
+  if (!settings.labels?.[CLAIM_LABEL] || !isLeaving || !isRunning(phase)) return;
+  await backendOf(props).patch(({ labels: { [CLAIM_LABEL]: _claim, ...labels } = {} }) => ({ labels }));
+}
+
+export const readyProvider: Provider<ReadyProps> = {
+  // A preview takes the checked inputs for the outputs. So they stay known, and a new address reruns no step.
+  async check(olds, { isDeploy, ...news }) {
+    if (isKnown([news.google, news.name])) thisRun.nodesInUse.add(pathOfSlice(news));
+    const now: Reading = await readNow(olds, news).catch(forceUpdate);
+    const mayRelease = isDeploy && (olds.autoRelease || news.autoRelease);
+    const failure = mayRelease && now.hosts && (await holdOff({ ...news.login, hosts: now.hosts }).catch(Failure.from));
+    return failure ? refusal("autoRelease", failure.message) : { inputs: checked({ ...news, ...now }) };
+  },
+  async diff(_id, olds, news) {
+    if (isBeingAsked(news)) {
+      if (isKnown(news.source)) return { changes: false };
+      requireReason(`The slice "${olds.name}"`, pathOfSlice(olds), `${olds.component}-${olds.index}`);
+      return { changes: true, replaces: ["source"] };
+    }
+    const replaces = replacing(olds, news);
+    if (replaces.length > 0) return { changes: true, replaces };
+    if (news.flag) return { changes: news.flag !== olds.flag };
+    const keys = [
+      "api",
+      "google",
+      "zone",
+      "name",
+      "shape",
+      "hosts",
+      "login",
+      "settings",
+      "authorize",
+      "ownKey",
+      "autoRelease",
+    ] as const;
+    const edits = changed(olds, { ...news, google: storable(news.google) }, keys);
+    return { changes: edits.length > 0 || (news.incarnation !== undefined && !isSameIncarnation(olds, news)) };
+  },
+  create: async (inputs) => ({ id: "ready", outs: await explained({}, inputs) }),
+  update: async (_id, olds, news) => ({ outs: await explained(olds, news) }),
+  async delete(_id, props) {
+    if (props.autoRelease) await leaveAlone(props);
+    if (!props.borrowed && props.ownKey) return;
+    const status = await backendOf(props).observe({ machinesOnly: true });
+    if (status.id && !props.borrowed) await guardFirstFormat(props, status);
+    else if (isRunning(status.phase)) await withdraw(props, status);
+  },
+};
