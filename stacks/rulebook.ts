@@ -21,7 +21,7 @@ const schema = fields(
   Object.fromEntries(["all", ...RULES.map(({ name }) => name)].map((name) => [name, z.unknown().optional()])),
 );
 
-export interface Finding {
+export interface Violation {
   readonly mandatory: boolean;
   readonly message: string;
 }
@@ -63,8 +63,8 @@ export class Rulebook {
     }
   }
 
-  async findings(subjects: readonly Subject[]): Promise<Finding[]> {
-    const found: Finding[] = [];
+  async findings(subjects: readonly Subject[]): Promise<Violation[]> {
+    const found: Violation[] = [];
     for (const { name, mandatory, judge } of this.rules.filter(({ name }) => name !== liveQuota.name)) {
       for (const subject of subjects) {
         const violations = await judge.violations(subject);

@@ -8,12 +8,11 @@ import { checkVariableNames, isVariableName } from "../../inputs/runtime";
 import { checkAccess } from "../gke/access";
 import { readBuckets } from "../gke/buckets";
 import { planCheck, type PodRuntime } from "../gke/check-plan";
+import { slicesFor, type KnownQueue, type Selector } from "../gke/known-queues";
 import { readName, slug } from "../gke/names";
 import { checkSliceCount, readPlacement } from "../gke/placement";
 import { checkScript } from "../workloads/job";
 import type { TpuJobArgs } from "./job-args";
-import { slicesFor, type KnownQueue } from "./known-queues";
-import type { Selector } from "./queue-plan";
 import { packSource } from "./source";
 
 /** The JobSet's one replicated job, which has a replica for each slice. */

@@ -13,6 +13,8 @@ import { insideOf, isAutopilot, judgePlacement, requireWayIn, whenSuitable } fro
 import { AgentJobs, probeFor, READ_WORKLOADS, reportsOf, together } from "../gke/agent-jobs";
 import { declareIdentity, judgeBuckets, meaningOfBuckets, warnOfOldOptions } from "../gke/buckets";
 import { checkPolicyInputs } from "../gke/check-plan";
+import { requireController } from "../gke/controllers";
+import { priorityClassOf, queuesIn } from "../gke/known-queues";
 import { OURS } from "../gke/names";
 import { PodSoftware, pythonImage, type PodScope } from "../gke/pod-runtime";
 import { warnOfSecretWords } from "../workloads/job";
@@ -23,13 +25,10 @@ import { Barrier } from "../common/barrier";
 import { hooksFor } from "../common/hooks";
 import { markOf, Notice } from "../common/notice";
 import { hasEngine } from "../common/sdk";
-import { requireController } from "./controllers";
 import type { TpuJobArgs } from "./job-args";
 import { judgeQueue, planJob, REPLICATED_JOB, type JobPlan } from "./job-plan";
 import { exclusivePlacement, jobSetSpec, programOf, SOURCE_KEY } from "./job-set";
-import { queuesIn } from "./known-queues";
 import { demandPolicyInputs } from "./policy-inputs";
-import { priorityClassOf } from "./queue-plan";
 
 /** A digest of what the user asked for. Only a change to this touches the JobSet, whose spec Kueue edits. */
 const RUN = `${OURS}/run`;

@@ -4,6 +4,7 @@ import type { Problems } from "../../catalog/problems";
 import type { Slice } from "../../catalog/shapes";
 import { withDefaults } from "../../inputs/declaration";
 import { checkAccess, type ClusterAccess } from "../gke/access";
+import { suits, type Selector } from "../gke/known-queues";
 import { readName, readNamespace, slug } from "../gke/names";
 import { checkSliceCount, readPlacement, type Placement } from "../gke/placement";
 
@@ -12,10 +13,6 @@ export type JobPriority = "very-low" | "low" | "medium" | "high" | "very-high";
 
 /** Kueue gives 0 to a job that names no class, so "medium" needs none. */
 export const PRIORITY_CLASSES = { "very-low": -200, low: -100, high: 100, "very-high": 200 } as const;
-
-export function priorityClassOf(queue: string, priority: string): string {
-  return `${queue}-${priority}`;
-}
 
 /** How many slices of one placement the jobs of a queue may hold at one time. */
 export interface QueueQuota {
@@ -54,8 +51,6 @@ export interface Quota extends QueueQuota {
   readonly flavor: string;
 }
 
-export type QueuePlan = ReturnType<typeof planQueue>;
-
 /** `defaultName` is any text, from which a name is made if the user gave none. */
 export function planQueue(problems: Problems, args: TpuQueueArgs, defaultName: string) {
   checkAccess(problems, args.cluster);
@@ -77,13 +72,6 @@ export function planQueue(problems: Problems, args: TpuQueueArgs, defaultName: s
     preemption,
     quotas,
   };
-}
-
-export type Selector = Readonly<Record<string, string>>;
-
-/** Kueue compares only the labels that both have, and then adds the flavor's to the pods. */
-export function suits(flavor: Selector, pod: Selector): boolean {
-  return Object.entries(flavor).every(([key, value]) => (pod[key] ?? value) === value);
 }
 
 /** Kueue would send the jobs of one such quota to the nodes of the other, such as on-demand ones to spot nodes. */

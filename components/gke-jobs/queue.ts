@@ -6,10 +6,10 @@ import { planComponent, TpuComponent } from "../common/component";
 import { insideOf, judgePlacement, requireWayIn, whenSuitable } from "../gke/access";
 import { kubernetes } from "../common/libraries";
 import { Barrier } from "../common/barrier";
-import { requireController } from "./controllers";
-import { rememberQueue } from "./known-queues";
+import { requireController } from "../gke/controllers";
+import { priorityClassOf, rememberQueue } from "../gke/known-queues";
 import { demandPolicyInputs } from "./policy-inputs";
-import { checkDistinct, planQueue, PRIORITY_CLASSES, priorityClassOf, type TpuQueueArgs } from "./queue-plan";
+import { checkDistinct, planQueue, PRIORITY_CLASSES, type TpuQueueArgs } from "./queue-plan";
 
 /** More than any cluster has, in any unit. Only chips are rationed. */
 const NO_LIMIT = "1P";

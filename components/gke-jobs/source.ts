@@ -11,7 +11,7 @@ const MOST_KIB = 1000;
 /** No code shrinks by more, so a larger folder is refused unread. */
 const BEST_RATIO = 30;
 
-export interface Source {
+export interface PackedSource {
   readonly hash: string;
   /** The hashes of the folder with all its files that hold credentials, as 0.2.0 packed it, and with none. */
   readonly hashOfAll: string;
@@ -20,7 +20,7 @@ export interface Source {
   readonly packed: string;
 }
 
-export function packSource(problems: Problems, source: string, exclude?: readonly string[]): Source | undefined {
+export function packSource(problems: Problems, source: string, exclude?: readonly string[]): PackedSource | undefined {
   const tree = planTree(problems, source, exclude);
   if (!tree) return undefined;
   const entries = Object.entries(tree.entries).map(([path, entry]) =>

@@ -135,9 +135,8 @@ export interface TpuClusterArgs {
   /**
    * Google Cloud labels for the cluster and its nodes.
    * @default none
-   * @allowOutputEntries
    */
-  readonly labels?: Readonly<Record<string, string>>;
+  readonly labels?: Readonly<Record<string, pulumi.Input<string>>>;
   /**
    * The quota check for `autoProvisioning`.
    * @default on

@@ -5,7 +5,6 @@ import * as pulumi from "@pulumi/pulumi";
 import type { CostRange } from "../../catalog/prices";
 import { regionOf } from "../../catalog/zones";
 import { SYSTEM_POOL } from "../../google/pools";
-import { installControllers } from "../gke-jobs/controllers";
 import { planComponent, TpuComponent } from "../common/component";
 import { googleOf, type GoogleInput } from "../common/google";
 import { container } from "../common/libraries";
@@ -20,10 +19,11 @@ import { kubernetesProvider, type ClusterAccess, type PoolSize } from "./access"
 import type { TpuClusterArgs } from "./cluster-args";
 import { planCluster, resourceLimits, type ClusterPlan } from "./cluster-plan";
 import { autopilotSettings, standardSettings } from "./cluster-settings";
+import { installControllers } from "./controllers";
 import { readExistingCluster } from "./existing-cluster";
 import { kubeconfigFor } from "./kubeconfig";
 import { placementOf, provisioningSelector, type Placement } from "./placement";
-import { ClusterClaim } from "./resources";
+import { ClusterClaim } from "./claims";
 import { declareWorkloadPolicy } from "./workload-policy";
 
 /** Workload Identity and the nodes' own roles decide what may be done, not scopes. */

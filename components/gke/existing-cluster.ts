@@ -5,7 +5,7 @@ import type { ClusterFeatures } from "./access";
 import { kubeconfigFor } from "./kubeconfig";
 
 /** Under mocks any part may be missing. */
-type Found = Partial<gcp.container.GetClusterResult>;
+type FoundCluster = Partial<gcp.container.GetClusterResult>;
 
 /** Reads a cluster without taking it into the stack, so that nothing can change or delete it. */
 export function readExistingCluster(
@@ -14,7 +14,7 @@ export function readExistingCluster(
   location: string,
   project: pulumi.Input<string> | undefined,
 ) {
-  const found: pulumi.Output<Found> = pulumi.unsecret(
+  const found: pulumi.Output<FoundCluster> = pulumi.unsecret(
     container().getClusterOutput({ name, location, project }, { parent }),
   );
   return {
@@ -34,7 +34,7 @@ export function readExistingCluster(
   };
 }
 
-function featuresOf(cluster: Found): ClusterFeatures {
+function featuresOf(cluster: FoundCluster): ClusterFeatures {
   if (!cluster.masterVersion) return {};
   const autopilot = cluster.enableAutopilot === true;
   return {

@@ -28,7 +28,7 @@ import { zoneProblem } from "./cluster-plan";
 import { placementOf, type Placement } from "./placement";
 import type { TpuNodePoolArgs } from "./pool-args";
 import { capacityConfig, placementPolicy, planPool, type PoolPlan } from "./pool-plan";
-import { PoolClaim } from "./resources";
+import { PoolClaim } from "./claims";
 import { checkSlices } from "./slice-check";
 import { declareWorkloadPolicy } from "./workload-policy";
 

@@ -10,7 +10,7 @@ import { kubernetes } from "../common/libraries";
 import { Defaults } from "../common/defaults";
 import { keepSpelling } from "../common/spelling";
 import type { CheckPlan } from "./check-plan";
-import { bare, digestsOf, forPods, forUv, SEARCH_PATHS, TARGET, type Sources } from "./pod-settings";
+import { bare, digestsOf, forPods, forUv, SEARCH_PATHS, TARGET, type PackageSources } from "./pod-settings";
 
 type Container = k8s.types.input.core.v1.Container;
 type Resources = k8s.types.input.core.v1.ResourceRequirements;
@@ -82,7 +82,7 @@ export class PodSoftware {
       pulumi.all([resolved, base]).apply(([{ requirements, findLinks, python, asOf }, { pins = [] }]) => {
         return { requirements: [...requirements, ...pins], findLinks, python, asOf, upgrade };
       });
-    const sources = pulumi.output({ indexUrl, extraIndexUrls, env: this.variables }) as pulumi.Output<Sources>;
+    const sources = pulumi.output({ indexUrl, extraIndexUrls, env: this.variables }) as pulumi.Output<PackageSources>;
     const marks = pulumi
       .all([this.image, wanted, sources])
       .apply((parts) => digestsOf(...(parts as Parameters<typeof digestsOf>)));

@@ -9,7 +9,7 @@ export const TARGET = "/opt/pulumi-tpu/runtime";
 /** These go in front of what the image has, which only a shell in the container knows. */
 export const SEARCH_PATHS = ["PATH", "PYTHONPATH", "LD_LIBRARY_PATH"];
 
-export interface Sources {
+export interface PackageSources {
   readonly indexUrl?: string;
   readonly extraIndexUrls: readonly string[];
   readonly env: Readonly<Record<string, string>>;
@@ -33,13 +33,13 @@ export function forPods(env: Readonly<Record<string, string>>): Record<string, s
   );
 }
 
-export function forUv({ indexUrl, extraIndexUrls, env }: Sources, findLinks: readonly string[] = []): object {
+export function forUv({ indexUrl, extraIndexUrls, env }: PackageSources, findLinks: readonly string[] = []): object {
   const indexes = { indexUrl: indexUrl && escaped(indexUrl), extraIndexUrls: extraIndexUrls.map(escaped) };
   return { ...indexes, findLinks: findLinks.map(escaped), env };
 }
 
 /** `spelled` is what format version 1 put on the pods. `meaning` is the same for any order, case and password. */
-export function digestsOf(image: string, packages: Packages | undefined, sources: Sources) {
+export function digestsOf(image: string, packages: Packages | undefined, sources: PackageSources) {
   const key = packages && digest(packages);
   const { indexUrl = "", extraIndexUrls, env } = sources;
   const wanted = packages && {

@@ -50,9 +50,8 @@ export interface TpuNodePoolArgs extends GkeShape, PodCheckArgs {
   /**
    * Google Cloud labels for the nodes.
    * @default none
-   * @allowOutputEntries
    */
-  readonly labels?: Readonly<Record<string, string>>;
+  readonly labels?: Readonly<Record<string, pulumi.Input<string>>>;
   /**
    * A LocalQueue in `namespace` for the check to go through, in a cluster that demands one. A `TpuQueue` for this pool
    * comes after the check, and cannot be given.

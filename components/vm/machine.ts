@@ -1,8 +1,8 @@
-import { isIP } from "node:net";
 import type { VmApi } from "../../catalog/compute";
 import { quote, tidy, type Problems } from "../../catalog/problems";
 import type { MachineOptions } from "../../google/slices/backend";
 import type { TpuVmArgs } from "./args";
+import { isIpRange } from "./ip-ranges";
 
 const SCOPE_PREFIX = "https://www.googleapis.com/auth/";
 
@@ -20,8 +20,7 @@ export function planMachine(problems: Problems, args: TpuVmArgs, api?: VmApi): M
   if (args.autoRelease && scopes && !scopes.includes(`${SCOPE_PREFIX}cloud-platform`))
     problems.add('scopes lacks "cloud-platform", without which autoRelease cannot delete the slice; add it.');
 
-  const [, address = ""] = /^(.*)\/(?:[12]?\d|3[0-2])$/.exec(cidrBlock ?? "") ?? [];
-  if (cidrBlock !== undefined && isIP(address) !== 4)
+  if (cidrBlock !== undefined && !isIpRange(cidrBlock))
     problems.add(`cidrBlock ${quote(args.cidrBlock)} is not an IPv4 range; write it like "10.2.0.0/29".`);
   else if (cidrBlock && api === "compute")
     problems.add("cidrBlock works only on the Cloud TPU API; remove it, and give a subnetwork with that range.");

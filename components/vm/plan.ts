@@ -1,4 +1,3 @@
-import { isIP } from "node:net";
 import { isTransient } from "../../catalog/capacity";
 import { Problems, quote, tidy } from "../../catalog/problems";
 import { resolveSlice } from "../../catalog/shapes";
@@ -11,6 +10,7 @@ import { planRuntime } from "../runtime/plan";
 import type { LoginArgs, TpuVmArgs } from "./args";
 import { planAutoRelease } from "./auto-release";
 import { MOST_HOSTS, planCandidates, planWait } from "./candidates";
+import { checkRanges } from "./ip-ranges";
 
 const GOOGLE_NAME = /^[a-z]([-a-z0-9]*[a-z0-9])?$/;
 
@@ -101,20 +101,6 @@ function checkNetwork(problems: Problems, { network, subnetwork, sshSourceRanges
   if (ranges && firewall === false)
     problems.add("sshSourceRanges needs firewall rules; remove it, or firewall: false.");
   checkRanges(problems, ranges);
-}
-
-export function checkRanges(problems: Problems, ranges: TpuVmArgs["sshSourceRanges"]): void {
-  if (ranges === undefined) return;
-  if (ranges.length === 0) {
-    return void problems.add(
-      `sshSourceRanges ${quote(ranges)} is not a list of ranges; write it like ["203.0.113.0/24"].`,
-    );
-  }
-  for (const range of ranges.filter((range) => typeof range === "string")) {
-    const [address = "", bits = "0", extra] = range.trim().split("/");
-    if (isIP(address) === 4 && /^\d+$/.test(bits) && Number(bits) <= 32 && extra === undefined) continue;
-    problems.add(`sshSourceRanges has ${quote(range)}, which is not an IPv4 range; write it like "203.0.113.0/24".`);
-  }
 }
 
 function checkLabels(problems: Problems, { labels = {}, tags = [], metadata = {}, startupScript }: TpuVmArgs): void {

@@ -7,7 +7,7 @@ import { googleOf } from "../common/google";
 import { compute } from "../common/libraries";
 import { safeName } from "../common/names";
 import { declareRule, sshFrom } from "./firewall";
-import { checkRanges } from "./plan";
+import { checkRanges } from "./ip-ranges";
 
 export interface TpuNetworkArgs {
   /**

@@ -29,11 +29,7 @@ export interface VmSlice {
   readonly nodeName: pulumi.Output<string>;
   readonly access: SliceAccess;
   readonly devices: pulumi.Output<DeviceReport>;
-}
-
-// These are not in `VmSlice` itself, which users' own code may have to satisfy.
-/** A slice with where it is and how it is paid for. With `fallbacks`, those are known once it has been granted. */
-export interface GrantedSlice extends VmSlice {
+  /** With `fallbacks`, its zone and its capacity are known once it has been granted. */
   readonly zone: pulumi.Output<string>;
   readonly capacity: pulumi.Output<Capacity>;
 }
@@ -52,7 +48,7 @@ export interface VmChildren {
 export class TpuVm extends TpuComponent {
   /** What the shape came to. */
   readonly shape: Slice;
-  readonly slices: readonly GrantedSlice[];
+  readonly slices: readonly VmSlice[];
   /** The first slice, or all of them if they are joined. What uses it waits until it is proven. */
   readonly access: SliceAccess;
   /** What the check measured on that access. */

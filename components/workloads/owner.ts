@@ -9,6 +9,8 @@ import { incarnationOf, loginOf, type SliceAccess } from "../hosts/access";
 import { safeName, stackName } from "../common/names";
 import { urnOf } from "../common/outputs";
 import type { GivenFields } from "../common/given";
+import { disposable } from "../common/component";
+import { LifecycleResource } from "../common/resource";
 import { stackId } from "../common/stack-id";
 
 const KINDS = { SliceService: "service", SliceMount: "mount", SliceFiles: "files" } as const;
@@ -17,6 +19,26 @@ const KINDS = { SliceService: "service", SliceMount: "mount", SliceFiles: "files
 export interface TokenHolder {
   readonly token: pulumi.Output<string | undefined>;
   readonly inherited: pulumi.Output<boolean | undefined>;
+}
+
+/**
+ * Owns a service, a bucket's mount or a tree of files, and takes it off the hosts when it moves or leaves the program. It
+ * is saved before the step that puts it there, so that one that failed halfway is removed too.
+ */
+export class Cleanup extends LifecycleResource<PlacedInputs> {
+  /** These are absent under mocks. */
+  declare readonly token: pulumi.Output<string | undefined>;
+  declare readonly inherited: pulumi.Output<boolean | undefined>;
+
+  constructor(name: string, inputs: GivenFields<PlacedInputs>, parent: pulumi.Resource) {
+    // A job must never run twice, while its files and mounts must stay until it has moved.
+    const options = {
+      ...disposable(parent),
+      additionalSecretOutputs: ["login"],
+      deleteBeforeReplace: inputs.kind === "service",
+    };
+    super("Cleanup", name, inputs, ["token", "inherited"], options);
+  }
 }
 
 /** By slice: the kind and name of every component that has been declared on it. */

@@ -1,37 +1,34 @@
+import type * as pulumi from "@pulumi/pulumi";
 import { quote, type Problems } from "../../catalog/problems";
 import { readWorkers } from "../../catalog/workers";
 import { withDefaults } from "../../inputs/declaration";
 import type { ReadinessArgs } from "../../remote/steps";
-
-/** An HTTP check that each host makes of itself. A status from 200 to 399 is ready. */
-export interface Readiness {
-  /**
-   * The port of an HTTP check that each host makes of itself.
-   * @minimum 1
-   * @maximum 65535
-   */
-  readonly port: number;
-  /** @default "/" */
-  readonly path?: string;
-  /**
-   * The address to ask, such as `127.0.0.1` for a server that listens nowhere else.
-   * @default the host's internal address
-   * @allowOutput
-   */
-  readonly address?: string;
-  /**
-   * The hosts that are checked, such as `[0]`.
-   * @default all of the service's
-   * @format workers
-   */
-  readonly workers?: readonly number[] | string;
-}
+import type { GivenFields } from "../common/given";
 
 /**
  * What a deploy waits for: `port`, `log`, `seconds`, or several of them.
  * @example { log: "step 1" }, { seconds: 120 } or { port: 8000, path: "/health" }
  */
-export interface ReadinessOptions extends Partial<Readiness> {
+export interface Readiness {
+  /**
+   * The port of an HTTP check that each host makes of itself. A status from 200 to 399 is ready.
+   * @minimum 1
+   * @maximum 65535
+   */
+  readonly port?: number;
+  /** @default "/" */
+  readonly path?: string;
+  /**
+   * The address to ask, such as `127.0.0.1` for a server that listens nowhere else.
+   * @default the host's internal address
+   */
+  readonly address?: pulumi.Input<string>;
+  /**
+   * The hosts that are checked, such as `[0]`.
+   * @default all that the program runs on
+   * @format workers
+   */
+  readonly workers?: readonly number[] | string;
   /**
    * Plain text, which the program must print on any one of its hosts.
    * @format verbatim
@@ -48,10 +45,10 @@ export interface ReadinessOptions extends Partial<Readiness> {
 /** `running` are the hosts that the service is on, of so many `hosts`. */
 export function planReadiness(
   problems: Problems,
-  readiness: ReadinessOptions,
+  readiness: Readiness,
   { running, hosts, timeoutSeconds }: { running?: number[]; hosts?: number; timeoutSeconds: number },
-): ReadinessArgs {
-  const { port, path, address, log, seconds } = withDefaults("ReadinessOptions", readiness);
+): GivenFields<ReadinessArgs> {
+  const { port, path, address, log, seconds } = withDefaults("Readiness", readiness);
   if (port === undefined && (readiness.path ?? address) !== undefined) {
     problems.add("readiness.path and readiness.address are for an HTTP check; add readiness.port.");
   } else if ((port ?? log ?? seconds) === undefined) {

@@ -20,8 +20,7 @@ import { markOf, Notice } from "../common/notice";
 import { hasEngine, keepAliveFor } from "../common/sdk";
 import { hashesOfCode } from "./declared-files";
 import { hostCount, sliceOf } from "./job";
-import type { Ending } from "./resources";
-import { marksOfJob, type Running } from "./service-version";
+import { marksOfJob, type Ending, type Running } from "./service-version";
 
 export function noticeRestart(
   name: string,

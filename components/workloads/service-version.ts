@@ -1,14 +1,17 @@
 // What makes a service the job that it is. A change to any of it starts the job again, also one that is done.
 import * as pulumi from "@pulumi/pulumi";
+import type { EndingInputs } from "../../lifecycle/hosts/ending";
 import { plainPath } from "../../lifecycle/hosts/placed";
+import type { LogPlace } from "../../remote/auto-release";
 import type { Job } from "../../remote/steps";
 import { incarnationOf, type SliceAccess } from "../hosts/access";
 import { stackName } from "../common/names";
 import type { GivenFields } from "../common/given";
 import { markOf } from "../common/notice";
+import { disposable } from "../common/component";
+import { LifecycleResource } from "../common/resource";
 import { withTodaysHashes } from "./declared-files";
 import { hostCount, sliceOf } from "./job";
-import { Ending } from "./resources";
 
 export interface Running {
   readonly job: GivenFields<Job>;
@@ -30,6 +33,20 @@ export function marksOfJob(access: SliceAccess, { job, workers, stopSeconds, res
     restartOn,
   };
   return Object.fromEntries(Object.entries(parts).map(([key, part]) => [key, markOf(part)]));
+}
+
+/** Knows whether a job has succeeded. It outlives every slice that the job runs on. */
+export class Ending extends LifecycleResource<EndingInputs> {
+  /** These are absent under mocks. */
+  declare readonly run: pulumi.Output<string | undefined>;
+  declare readonly done: pulumi.Output<boolean | undefined>;
+  declare readonly log: pulumi.Output<LogPlace | undefined>;
+  declare private readonly note: pulumi.Output<string | undefined>;
+
+  constructor(name: string, inputs: GivenFields<EndingInputs>, parent: pulumi.Resource) {
+    super("Ending", name, inputs, ["run", "done", "log", "note"], disposable(parent));
+    this.note.apply((note) => note && void pulumi.log.warn(note, parent));
+  }
 }
 
 /** Declares `<name>-ending`. */

@@ -1,17 +1,19 @@
 import { resolve } from "node:path";
 import type * as pulumi from "@pulumi/pulumi";
+import type { CopyProps } from "../../lifecycle/hosts/copy";
 import { earlierHashes } from "../../remote/tree";
-import { planComponent, TpuComponent } from "../common/component";
+import { disposable, planComponent, TpuComponent } from "../common/component";
 import { incarnationOf, loginOf, type SliceAccess } from "../hosts/access";
 import { behind } from "../hosts/check";
 import { countInDeploy } from "../hosts/progress";
 import { safeName } from "../common/names";
 import { orElse, valueOf } from "../common/outputs";
 import { Barrier } from "../common/barrier";
+import type { GivenFields } from "../common/given";
+import { LifecycleResource } from "../common/resource";
 import { declareFiles } from "./declared-files";
 import { checkHostPath, pathToOutput, planTree, planWorkers } from "./job";
-import { Ownership } from "./owner";
-import { Cleanup, Copy } from "./resources";
+import { Cleanup, Ownership } from "./owner";
 
 export interface SliceFilesArgs {
   readonly access: SliceAccess;
@@ -38,6 +40,17 @@ export interface SliceFilesArgs {
    * @format workers
    */
   readonly workers?: readonly number[] | string;
+}
+
+/** Files on a slice's hosts. A step will not do, as its input is kept in state. */
+class Copy extends LifecycleResource<CopyProps> {
+  declare readonly hash: pulumi.Output<string | undefined>;
+  declare readonly incarnation: pulumi.Output<string | undefined>;
+
+  constructor(name: string, inputs: GivenFields<CopyProps>, parent: pulumi.Resource) {
+    // With the old one gone first, a failed copy is made again even if the edit is then reverted.
+    super("Copy", name, inputs, [], { ...disposable(parent), deleteBeforeReplace: true });
+  }
 }
 
 /**

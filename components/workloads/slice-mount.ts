@@ -25,12 +25,12 @@ import { resourcesBehind } from "../common/sdk";
 import { pathToOutput, sliceOf } from "./job";
 import { planMount, type SliceMountArgs } from "./mount-plan";
 import { declareOwnDisk } from "./own-disks";
-import { Ownership, triggerFrom } from "./owner";
-import { Attachment, Cleanup, StorageCheck } from "./resources";
+import { Cleanup, Ownership, triggerFrom } from "./owner";
+import { Attachment, StorageCheck } from "./storage";
 
 type Plan = ReturnType<typeof planMount>;
 /** What a disk or a bucket adds to the step. */
-type Source = Pick<StepArgs, "triggers"> & {
+type MountSource = Pick<StepArgs, "triggers"> & {
   readonly args: GivenFields<Pick<MountArgs, "bucket" | "gcsfuse" | "disks" | "wasAttached" | "madeDisk">>;
   /** Undefined on a parked slice. */
   readonly holder?: Cleanup | Attachment;
@@ -122,7 +122,7 @@ function declareBucket(
   access: SliceAccess,
   typed: pulumi.Input<string>,
   inputs: GivenFields<PlacedInputs>,
-): Source {
+): MountSource {
   const bucket = pulumi
     .output(typed)
     .apply((known) => checkInput(`SliceMount "${name}"`, (problems) => readBucket(problems, known) ?? ""));
@@ -142,7 +142,7 @@ function declareDisk(
   { access, disk: typed }: SliceMountArgs,
   plan: Plan,
   inputs: GivenFields<PlacedInputs>,
-): Source {
+): MountSource {
   const { own, slice, hosts, readOnly } = plan;
   const { zone, google, borrowed } = access.site as NonNullable<SliceAccess["site"]>;
   const pathOf = (reference: pulumi.Input<string>) =>

@@ -27,9 +27,8 @@ import {
   warnOfSecretWords,
   type JobArgs,
 } from "./job";
-import { Ownership, triggerFrom } from "./owner";
-import { planReadiness, type ReadinessOptions } from "./readiness";
-import { Cleanup } from "./resources";
+import { Cleanup, Ownership, triggerFrom } from "./owner";
+import { planReadiness, type Readiness } from "./readiness";
 import { announcePlan, announceService, noticeRestart } from "./service-news";
 import { declareEnding } from "./service-version";
 
@@ -52,7 +51,7 @@ export interface SliceServiceArgs extends JobArgs {
    * What the deploy waits for. A crash before then fails it, and a program that has succeeded is ready.
    * @default in a runtime, that it has held the chips for ten seconds or run for a minute; without one, five seconds
    */
-  readonly readiness?: ReadinessOptions;
+  readonly readiness?: Readiness;
   /**
    * How often it is started again after a crash, before it has failed. Changing this restarts nothing.
    * @default no limit

@@ -4,12 +4,12 @@ import { chartOf, KUEUE_MEMORY, KUEUE_SETTINGS, type ControllerName } from "../.
 import type { ControllerInputs } from "../../lifecycle/gke/controller";
 import type { ControllerClaimInputs } from "../../lifecycle/gke/controller-claim";
 import { disposable } from "../common/component";
-import type { ClusterAccess } from "../gke/access";
 import { googleOf } from "../common/google";
 import { kubernetes } from "../common/libraries";
 import { urnOf } from "../common/outputs";
 import { Barrier } from "../common/barrier";
 import { LifecycleResource } from "../common/resource";
+import type { ClusterAccess } from "./access";
 
 const INSTALL_SECONDS = 900;
 

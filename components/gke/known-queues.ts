@@ -1,8 +1,19 @@
 // The queues of this program. A job has only a queue's name, and a preview should still know what that queue can give.
 import * as pulumi from "@pulumi/pulumi";
-import type { ClusterAccess } from "../gke/access";
 import { valueOf } from "../common/outputs";
-import { suits, type QueuePlan, type Selector } from "./queue-plan";
+import type { ClusterAccess } from "./access";
+import type { Placement } from "./placement";
+
+export type Selector = Readonly<Record<string, string>>;
+
+/** Kueue compares only the labels that both have, and then adds the flavor's to the pods. */
+export function suits(flavor: Selector, pod: Selector): boolean {
+  return Object.entries(flavor).every(([key, value]) => (pod[key] ?? value) === value);
+}
+
+export function priorityClassOf(queue: string, priority: string): string {
+  return `${queue}-${priority}`;
+}
 
 export interface KnownQueue {
   readonly name: string;
@@ -20,7 +31,11 @@ function clusterOf({ location, plannedName, name }: ClusterAccess): Promise<stri
   return valueOf(pulumi.interpolate`${location}/${plannedName ?? name}`);
 }
 
-export function rememberQueue(access: ClusterAccess, plan: QueuePlan, ready: pulumi.Output<string>): void {
+export function rememberQueue(
+  access: ClusterAccess,
+  plan: { name: string; namespace: pulumi.Input<string>; quotas: { placement: Placement; slices: number }[] },
+  ready: pulumi.Output<string>,
+): void {
   const read = async (): Promise<KnownQueue> => {
     const quotas = plan.quotas.map(async ({ placement, slices }) => {
       return { selector: await valueOf(placement.nodeSelector), slices };
@@ -31,7 +46,7 @@ export function rememberQueue(access: ClusterAccess, plan: QueuePlan, ready: pul
   declared.push(read());
 }
 
-/** Those that have been declared so far in a cluster, the latest first. */
+/** The queues that the program has declared so far in a cluster, the latest first. */
 export async function queuesIn(access: ClusterAccess): Promise<KnownQueue[]> {
   const [all, cluster] = await Promise.all([Promise.all([...declared]), clusterOf(access)]);
   return all.filter((queue) => queue.cluster === cluster).reverse();

@@ -1,4 +1,4 @@
-// The dynamic resources of clusters and pools. Their providers are in lifecycle/.
+// The claims on clusters and pools. Their providers are in lifecycle/gke.
 import type * as pulumi from "@pulumi/pulumi";
 import type { ClusterClaimInputs } from "../../lifecycle/gke/cluster-claim";
 import type { PoolClaimInputs } from "../../lifecycle/gke/pool-claim";
