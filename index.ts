@@ -23,6 +23,7 @@ export { type CommandResult } from "./remote/report";
 export { SliceFiles, type SliceFilesArgs } from "./components/workloads/slice-files";
 export { SliceMount } from "./components/workloads/slice-mount";
 export { type NewDisk, type SliceMountArgs } from "./components/workloads/mount-plan";
+export type { ProgramArgs } from "./components/workloads/program";
 export type { Readiness } from "./components/workloads/readiness";
 export { SliceService, type SliceServiceArgs } from "./components/workloads/slice-service";
 export type { DiskType } from "./catalog/storage";

@@ -17,9 +17,8 @@ BASH = ["bash", "--norc", "-eo", "pipefail", "-c", 'eval "unset PULUMI_TPU_SCRIP
 LINGER_SECONDS = 0.2
 # The status of a program that SIGTERM has ended.
 TERMINATED = 128 + signal.SIGTERM
-# A program in a runtime has started well once it has held the chips for a while, or has lived long enough to take them.
-HOLD_SECONDS = 10
-RUNTIME_SETTLE_SECONDS = 60
+# The status that a shell gives for a program that it cannot find.
+NOT_STARTED = 127
 
 
 def follow(process: subprocess.Popen[bytes]) -> Iterator[tuple[str, bytes]]:

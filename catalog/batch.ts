@@ -49,6 +49,12 @@ export const JOBSET_LABELS = {
   host: "batch.kubernetes.io/job-completion-index",
 } as const;
 
+/** JobSet gives each pod the number of times that its job has been restarted. */
+export const RESTARTS_LABEL = "jobset.sigs.k8s.io/restart-attempt";
+
+/** The status of a program that SIGTERM has ended. A job's pod exits with it to be started again. */
+export const TERMINATED = 143;
+
 export const EXCLUSIVE_TOPOLOGY = "alpha.jobset.sigs.k8s.io/exclusive-topology";
 
 export const KUEUE_LABELS = {

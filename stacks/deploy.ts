@@ -13,7 +13,7 @@ import { TpuNetwork } from "../components/vm/tpu-network";
 import { TpuVm } from "../components/vm/tpu-vm";
 import type { Cluster, Where } from "./entries";
 import { poolNames, type Environment } from "./environment";
-import { CLUSTER, RAY } from "./subjects";
+import { CLUSTER, mostOf, RAY } from "./subjects";
 import { deployBuckets, deployWork } from "./work";
 
 export interface Adjustments {
@@ -81,11 +81,21 @@ export function deploy(environment: Environment, adjust: Adjustments): object {
 
 function deployGke(environment: Environment, entry: Cluster, network: TpuNetwork | undefined, adjust: Adjustments) {
   const { protect, ...args } = entry;
+  const roomForPools =
+    args.autoProvisioning &&
+    Object.values(environment.pools).map((pool) => {
+      return {
+        acceleratorType: pool.acceleratorType,
+        topology: pool.topology,
+        chipsPerHost: pool.chipsPerHost,
+        slices: mostOf(pool),
+      };
+    });
   const cluster =
     adjust.existing ??
     new TpuCluster(
       CLUSTER,
-      { ...adjusted(adjust, "TpuCluster", CLUSTER, args), ...joining(network, args) },
+      { ...adjusted(adjust, "TpuCluster", CLUSTER, args), ...joining(network, args), roomForPools },
       { protect },
     );
   const pools = each(environment.pools, ({ protect, ...args }, name) => {

@@ -91,7 +91,8 @@ function inCluster(labels: Readonly<Record<string, string>>, { defaultLabels, pr
   };
 }
 
-const mostOf = ({ slices, autoscaling }: Pick<Pool, "slices" | "autoscaling">) => autoscaling?.maxSlices ?? slices ?? 1;
+export const mostOf = ({ slices, autoscaling }: Pick<Pool, "slices" | "autoscaling">) =>
+  autoscaling?.maxSlices ?? slices ?? 1;
 
 function poolTpus(pool: Pool, cluster: Cluster | undefined, around: Surroundings): Tpus[] {
   const tpus: Tpus = {

@@ -11,8 +11,9 @@ import socket
 import struct
 import time
 from contextlib import suppress
-from enum import IntEnum
 from typing import Any, Callable, Mapping, NamedTuple
+
+from agent.supervision.signs import Cause
 
 GO, GIVE_UP, DONE, FINISHED, ROLL_CALL, ENDED = b"g", b"u", b"d", b"f", b"r", b"e"
 # After ENDED come the fields of an Ending.
@@ -22,17 +23,6 @@ ROLL_CALL_SECONDS = 10
 RETRY_SECONDS = 0.5
 # A host that has lost power closes nothing. It is missed within a minute.
 KEEPALIVE = {socket.TCP_KEEPIDLE: 20, socket.TCP_KEEPINTVL: 10, socket.TCP_KEEPCNT: 4}
-
-
-class Cause(IntEnum):
-    """Why a host's run broke off. A later cause explains earlier ones on other hosts, as JAX aborts without a peer."""
-
-    OTHER_HOST = 0
-    CRASHED = 1
-    TOLD = 2
-    OUT_OF_MEMORY = 3
-    STOPPED = 4
-    LOST = 5
 
 
 class Ending(NamedTuple):

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, Iterable, Literal, Mapping
 
 from agent import layout
 from agent.jobs import log, systemd
-from agent.jobs.gang import Cause, Ending
+from agent.jobs.gang import Ending
+from agent.supervision.signs import HASTY_SECONDS, MOST_HASTY_RUNS, Cause
 from agent.transport.worker import Host
 
 if TYPE_CHECKING:
@@ -22,9 +23,6 @@ LONGEST_DELAY_SECONDS = 300
 # A run that lasts this long ends a streak of crashes.
 STABLE_SECONDS = 600
 SHORTEST_RECOVERY_SECONDS = 30
-# A program that says "start me again" so soon after its start, so often in a row, has crashed.
-HASTY_SECONDS = 30
-MOST_HASTY_RUNS = 4
 WORST_FIRST = ["failed", "crashing", "stopped", "starting", "running", "done"]
 NO_CRASHES = {"restarts": 0, "streak": 0, "due": False}
 # Of the files in a service's folder. A spec with none is of format 1, whose supervisor keeps no history.

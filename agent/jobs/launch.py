@@ -21,7 +21,7 @@ class Launch(NamedTuple):
     env: Mapping[str, str]
     directory: Path
 
-    def start(self, stderr: int = subprocess.STDOUT, new_session: bool = False) -> subprocess.Popen[bytes]:
+    def start(self, stderr: int = subprocess.STDOUT) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
             self.command,
             env=self.env,
@@ -29,7 +29,6 @@ class Launch(NamedTuple):
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=stderr,
-            start_new_session=new_session,
         )
 
 

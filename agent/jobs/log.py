@@ -8,9 +8,9 @@ import time
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Callable
+from typing import IO
 
-from agent import output, shell
+from agent import shell
 
 LOG_BYTES = 50 * 2**20
 OLD_LOGS = 4
@@ -54,14 +54,6 @@ class Log:
 
     def note(self, text: str) -> None:
         self.write(b"\n" * self.mid_line + f"{NOTE}{time.strftime(TIME_FORMAT)}] {text}\n".encode())
-
-    def copy(self, pipe: IO[bytes], on_output: Callable[[bytes], None]) -> None:
-        """Stores a program's output with its secrets masked. Only `on_output` sees it as it was printed."""
-        masker = output.Masker()
-        while chunk := os.read(pipe.fileno(), 65_536):
-            on_output(chunk)
-            self.write(masker.take(chunk))
-        self.write(masker.rest())
 
     def last_run(self, crashed: bool = False) -> str:
         """The end of what the program printed in its latest run, or in the latest that crashed."""

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import http.client
 import time
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
@@ -13,14 +11,13 @@ from agent.devices import facts
 from agent.diagnosis import last_lines
 from agent.failure import UNKNOWN, HostFailure
 from agent.jobs import health, log, services, systemd
-from agent.program import HOLD_SECONDS, RUNTIME_SETTLE_SECONDS, blame
+from agent.program import blame
+from agent.supervision.start import StartCheck
 from agent.transport.worker import Host
 
 if TYPE_CHECKING:
     from agent.steps.types import ReadinessArgs, ServiceArgs
 
-# With no check, a program has started once it has lived this long.
-SETTLE_SECONDS = 5
 # A supervisor that has said nothing by then cannot run at all.
 FIRST_WORD_SECONDS = 60
 
@@ -46,17 +43,16 @@ class LogSearch:
         return self.found
 
 
-class Watch:
+class ServiceWatch:
     """One host's view of a service, from the moment that a deploy has asked it to run."""
 
     def __init__(self, host: Host, args: ServiceArgs) -> None:
         self.host, self.args, self.name = host, args, args["name"]
         self.folder, self.unit = services.folder_of(self.name), services.unit_of(self.name)
-        self.readiness = readiness = args.get("readiness")
-        self.is_checked = host.worker in ((readiness or {}).get("workers") or args["workers"])
+        readiness, holds_chips = args.get("readiness"), self.holds_chips if args["job"].get("runtime") else None
+        self.check = StartCheck(readiness, host.worker, host.addresses[host.worker], holds_chips, args["seconds"])
         self.search = LogSearch(self.folder, readiness["log"]) if readiness and "log" in readiness else None
         self.began = time.monotonic()
-        self.held_since: float | None = None
         # A program that has been crashing may be in a run that began before this deploy had brought its fix.
         self.may_crash = (self.folder / "crash").exists() and health.read_state(self.folder)["phase"] == "running"
 
@@ -84,31 +80,13 @@ class Watch:
         if phase == "new" and time.monotonic() > self.began + FIRST_WORD_SECONDS:
             raise HostFailure(UNKNOWN, "systemd could not start it", systemd.journal(self.unit))
         done, running = phase in ("done here", "finished"), phase == "running"
-        self.held_since = self.held_since if running else None
-        lacks = "" if done else self.lacks(time.time() - state["since"]) if running else f"it is {phase}"
-        logged = bool(self.is_checked and self.search and (done or running) and self.search.look())
+        self.check.held_since = self.check.held_since if running else None
+        lacks = "" if done else self.check.lacks(time.time() - state["since"]) if running else f"it is {phase}"
+        logged = bool(self.check.is_checked and self.search and (done or running) and self.search.look())
         return {"done": done, "lacks": lacks, "logged": logged, "format": state.get("format", 0)}
 
-    def lacks(self, lived: float) -> str:
-        readiness = self.readiness
-        if readiness and self.is_checked:
-            if lived < readiness.get("seconds", 0):
-                return f"it has run for {lived:.0f} of {readiness['seconds']} s"
-            return ask(self.host, readiness) if "port" in readiness else ""
-        if readiness or not self.args["job"].get("runtime"):
-            return "" if lived > SETTLE_SECONDS else "it has only just started"
-        # A short timeoutSeconds shortens the wait, and does not fail it.
-        if lived > min(RUNTIME_SETTLE_SECONDS, max(self.args["seconds"] / 2, SETTLE_SECONDS)):
-            return ""
-        if self.name not in facts.services_holding(facts.holders(facts.device_nodes())).values():
-            self.held_since = None
-            return f"it has neither taken the chips nor run for {RUNTIME_SETTLE_SECONDS} s"
-        self.held_since = self.held_since or time.monotonic()
-        return (
-            ""
-            if time.monotonic() > self.held_since + HOLD_SECONDS
-            else f"it has not held the chips for {HOLD_SECONDS} s"
-        )
+    def holds_chips(self) -> bool:
+        return self.name in facts.services_holding(facts.holders(facts.device_nodes())).values()
 
     def ending(self) -> str:
         """After a colon comes the system's own error, which may quote the command."""
@@ -116,12 +94,12 @@ class Watch:
         return words + colon + output.redact(error)
 
 
-_watches: dict[str, Watch] = {}
+_watches: dict[str, ServiceWatch] = {}
 
 
 def start(host: Host, args: ServiceArgs) -> None:
     """Starts the service unless it is running."""
-    _watches[args["name"]] = Watch(host, args)
+    _watches[args["name"]] = ServiceWatch(host, args)
     _watches[args["name"]].start()
 
 
@@ -141,16 +119,3 @@ def not_ready(seen: Mapping[int, Mapping[str, Any]], readiness: ReadinessArgs | 
     checked: Sequence[int] = readiness.get("workers") or list(seen)
     reason = f'it has not printed "{output.redact(readiness["log"])}"'
     return {} if all(host["done"] for host in seen.values()) else dict.fromkeys(checked, reason)
-
-
-def ask(host: Host, readiness: ReadinessArgs) -> str:
-    """What is wrong with the HTTP check, or nothing."""
-    address = readiness.get("address") or host.addresses[host.worker]
-    url = f"http://{address}:{readiness['port']}{readiness['path']}"
-    try:
-        with closing(http.client.HTTPConnection(address, readiness["port"], timeout=5)) as connection:
-            connection.request("GET", readiness["path"])
-            status = connection.getresponse().status
-    except (OSError, http.client.HTTPException) as error:
-        return f"{url} does not answer ({error})"
-    return "" if 200 <= status < 400 else f"{url} answers {status}"

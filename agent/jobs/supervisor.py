@@ -18,12 +18,12 @@ from typing import Any, NoReturn
 from agent import layout, output, program, shell
 from agent.failure import HostFailure
 from agent.jobs import health, launch, systemd
-from agent.jobs.gang import Cause, Ending, Gang
+from agent.jobs.gang import Ending, Gang
 from agent.jobs.log import FIRST_PHASE, KeptCopy, Log
-from agent.jobs.process import Program
 from agent.jobs.publisher import Publisher
-from agent.jobs.signs import Signs
 from agent.runtime import releases
+from agent.supervision.process import Program
+from agent.supervision.signs import Cause, Signs
 from agent.transport.worker import Host
 
 POLL_SECONDS = 0.1
@@ -32,8 +32,6 @@ FINAL_PHASES = ("finished", "failed")
 # How long it waits at its end for the log's copy and for Google. Nothing comes later to correct a final phase.
 LAST_WORD_SECONDS = 5
 FINAL_WORD_SECONDS = 70
-# As a shell says of a program that it cannot find.
-NOT_STARTED = 127
 FOLLOWED = "stopped, as another host has"
 
 
@@ -109,9 +107,9 @@ class Supervisor:
         try:
             self.learn_secrets()
             job = launch.prepare(self.host, self.spec["job"], self.container)
-            running = Program(job, self.container, self.log, self.signs)
+            running = Program(*job, self.log.write, self.signs, self.container)
         except (HostFailure, OSError) as error:
-            self.break_off(gang, Ending(Cause.CRASHED, self.host.worker, NOT_STARTED), 0)
+            self.break_off(gang, Ending(Cause.CRASHED, self.host.worker, program.NOT_STARTED), 0)
             return f"crashed: it could not be started: {output.redact(str(error))}"
         self.enter("running")
         threading.Thread(target=self.keep_looking, daemon=True).start()
@@ -131,7 +129,7 @@ class Supervisor:
             return "stopped" if self.stopping else phase
 
         status = running.collect()
-        cause = self.signs.cause_of(status, self.read_spec().get("restartExitCodes", [program.TERMINATED]))
+        cause = self.signs.cause_of(status, self.read_spec())
         # At a shutdown the program may get its signal a moment before this process does.
         if self.stopping:
             self.break_off(gang, Ending(Cause.STOPPED), lived)

@@ -15,6 +15,7 @@ PORT = 8490
 CONNECT_SECONDS = 5
 AT_ONCE = 32
 REMINDER_SECONDS = 60
+LOGGED = b"logged"
 
 
 class Peers:
@@ -22,6 +23,8 @@ class Peers:
         self.names, self.own = names, own
         # A pod that has succeeded is gone too, so it says so first.
         self.done = {own}
+        # Whether any pod has printed the line that `readiness` waits for.
+        self.has_logged = False
         self.listener = socket.create_server((address, PORT), backlog=len(names))
         threading.Thread(target=self.listen, daemon=True).start()
 
@@ -29,10 +32,13 @@ class Peers:
         while self.listener.fileno() >= 0:
             with suppress(OSError, ValueError), self.listener.accept()[0] as caller:
                 caller.settimeout(CONNECT_SECONDS)
-                self.done.add(int(caller.recv(16)))
+                if (word := caller.recv(16)) == LOGGED:
+                    self.has_logged = True
+                else:
+                    self.done.add(int(word))
 
     def call(self, worker: int, words: bytes = b"") -> bool:
-        """Whether that pod is there, or has succeeded."""
+        """Sends `words` to a pod, and tells whether that pod is there or has succeeded."""
         if worker not in self.done:
             with suppress(OSError), socket.create_connection((self.names[worker], PORT), CONNECT_SECONDS) as peer:
                 peer.sendall(words)
@@ -40,7 +46,7 @@ class Peers:
         return worker in self.done
 
     def call_all(self, words: bytes = b"") -> list[int]:
-        """Those that are lost."""
+        """Gives the pods that are lost."""
         with ThreadPoolExecutor(AT_ONCE) as pool:
             answers = pool.map(lambda worker: self.call(worker, words), range(len(self.names)))
         return [worker for worker, answered in enumerate(answers) if not answered]
@@ -54,6 +60,11 @@ class Peers:
                     output.say(f"pulumi-tpu: waiting for {name} to prove its devices")
                     reminder += REMINDER_SECONDS
                 time.sleep(0.5)
+
+    def say_logged(self) -> None:
+        """The calls hold up no output, and the pod does not exit before they are made."""
+        self.has_logged = True
+        threading.Thread(target=self.call_all, args=(LOGGED,), daemon=False).start()
 
     def say_done(self) -> None:
         self.call_all(str(self.own).encode())

@@ -6,12 +6,11 @@ import gzip
 import io
 import json
 import os
+import re
 import signal
-import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, Mapping
 
@@ -22,38 +21,57 @@ from agent.failure import HostFailure
 from agent.pods import host
 from agent.pods.job_peers import Peers
 from agent.pods.outcome import leave_outcome, log_outcome
+from agent.supervision.process import POLL_SECONDS, Program
+from agent.supervision.signs import HASTY_SECONDS, MOST_HASTY_RUNS, Cause, Signs
+from agent.supervision.start import StartCheck
 
-OWN_VARIABLES = ("PULUMI_TPU_AGENT", "PULUMI_TPU_SETTINGS", "PULUMI_TPU_REQUEST", "PULUMI_TPU_ADDRESS")
+SECRET_COMMAND = "PULUMI_TPU_COMMAND"
+# The keys of the job's `secrets` come a second time with this prefix, by which their values are known for masking.
+SECRET_PREFIX = "PULUMI_TPU_SECRET_"
+# The agent's own variables, which the program does not get.
+OWN_VARIABLES = re.compile(r"PULUMI_TPU_(AGENT|SETTINGS|REQUEST|ADDRESS|RESTARTS|COMMAND|SECRET_.*)")
+READY_SECONDS = 0.5
+# Kubernetes kills the pod before this, after the job's stopSeconds.
+LONGEST_STOP_SECONDS = 3600
 # When a host is lost its peers crash, and the first failure that JobSet sees decides whether the restart counts. So a
 # pod that misses a peer holds its own failure back for as long as Kubernetes may take to notice.
 LOSS_SECONDS = 300
-# The same for a probe that stalled, which cannot tell whether a peer is lost.
+# A pod whose probe has stalled cannot tell whether a peer is lost, so it too holds its failure back.
 STALL_SECONDS = 60
 
 
 def run(request: dict[str, Any]) -> Any:
     # The first process of a container has no default for this signal.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(program.TERMINATED))
+    output.hide(value for name, value in os.environ.items() if name.startswith(SECRET_PREFIX))
     slices, hosts = range(request["slices"]), range(request["hosts"])
     names = [f"{request['prefix']}-{one}-{index}.{request['subdomain']}" for one in slices for index in hosts]
     worker = int(os.environ["PULUMI_TPU_SLICE"]) * len(hosts) + int(os.environ["JOB_COMPLETION_INDEX"])
-    # Taken now, as the probe drops the variables that join the slices.
-    env = {name: value for name, value in os.environ.items() if name not in OWN_VARIABLES}
+    # The variables are copied before the probe runs, because it drops those that join the slices.
+    env = {name: value for name, value in os.environ.items() if not OWN_VARIABLES.fullmatch(name)}
     env = {"PYTHONUNBUFFERED": "1", **env, "PULUMI_TPU_WORKER": str(worker), "PULUMI_TPU_HOSTS": ",".join(names)}
     folder = unpack(**request["source"]) if request.get("source") else None
     seen = prove(request) if request.get("probe") else None
     peers = Peers(names, worker, os.environ["PULUMI_TPU_ADDRESS"])
     peers.wait_for_all()
 
-    code, log = execute(request, env, folder, peers)
-    if code == 0:
+    attempt = Run(request, peers)
+    cause, status = attempt.execute(env, folder)
+    if cause is None:
         peers.say_done()
         return seen
-    leave_outcome({"finding": program.blame("job-crash", f"it exited with status {code}", log)})
+    if cause in (Cause.STOPPED, Cause.TOLD):
+        # JobSet does not count this exit. Peers that crash for want of this pod must find it gone, and wait.
+        peers.close()
+        output.say(f"pulumi-tpu: it was told to end, and exited with status {status}")
+        sys.exit(program.TERMINATED)
+    log = attempt.last_output.decode(errors="replace")
+    leave_outcome({"finding": program.blame("job-crash", f"it exited with status {status}", log)})
     if lost := peers.call_all():
         output.say(f"pulumi-tpu: {names[lost[0]]} is gone too, perhaps preempted; waiting for the job's restart")
         time.sleep(LOSS_SECONDS)
-    sys.exit(code)
+    # The JobSet would take 0 for a success and 143 for an interruption.
+    sys.exit(1 if status in (0, program.TERMINATED) else status)
 
 
 def unpack(packed: str, folder: str) -> str:
@@ -79,66 +97,60 @@ def prove(request: dict[str, Any]) -> Any:
     return seen
 
 
-def execute(request: Mapping[str, Any], env: dict[str, str], folder: str | None, peers: Peers) -> tuple[int, str]:
-    """The program's status and the end of its output. It does not return if the pod is being ended."""
-    command = request.get("command", program.BASH)
-    script = {"PULUMI_TPU_SCRIPT": request["script"]} if "script" in request else {}
-    pipes: Any = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    try:
-        process = subprocess.Popen(command, cwd=folder, env={**env, **script}, start_new_session=True, **pipes)
-    except OSError as error:
-        return 127, f"{command[0]}: {error.strerror}"
-    stopping = threading.Event()
+class Run:
+    """The program's one run in this pod."""
 
-    def stop(*_: object) -> None:
-        stopping.set()
-        peers.close()
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGTERM)
+    def __init__(self, request: Mapping[str, Any], peers: Peers) -> None:
+        self.request, self.peers = request, peers
+        readiness, address = request.get("readiness"), os.environ["PULUMI_TPU_ADDRESS"]
+        self.check = StartCheck(readiness, peers.own, address, lambda: bool(facts.holders(facts.device_nodes())))
+        # The log is masked, so a secret in the text is found as its mask.
+        self.awaited = output.redact((readiness or {}).get("log", "")).encode()
+        self.last_output = b""
+        self.stopping = False
 
-    previous = signal.signal(signal.SIGTERM, stop)
-    threading.Thread(target=mark_when_started, args=(process, Path(request["started"])), daemon=True).start()
-    log = pass_on(process)
-    if stopping.is_set():
-        wait_for_group(process)
-        # A program that saves its work and exits with 0 has not finished it.
-        sys.exit(program.TERMINATED)
-    signal.signal(signal.SIGTERM, previous)
-    return program.status(process), log
+    def execute(self, env: Mapping[str, str], folder: str | None) -> tuple[Cause | None, int]:
+        """Why the program has ended, and its status. The cause is None if it has succeeded."""
+        # A command that is a secret comes from a Secret, as everyone who may list pods can read the request.
+        given = self.request if {"command", "script"} & set(self.request) else json.loads(os.environ[SECRET_COMMAND])
+        command = given.get("command", program.BASH)
+        script = {"PULUMI_TPU_SCRIPT": given["script"]} if "script" in given else {}
+        signs, started = Signs(asks_google=False), time.monotonic()
+        previous = signal.signal(signal.SIGTERM, lambda *_: setattr(self, "stopping", True))
+        try:
+            running = Program(command, {**env, **script}, folder, self.write, signs)
+            threading.Thread(target=self.mark_when_ready, args=(running, started), daemon=True).start()
+            while running.is_alive() and not self.stopping:
+                signs.look()
+                time.sleep(POLL_SECONDS)
+            if self.stopping:
+                self.peers.close()
+                running.ask_to_end()
+                running.end_by(time.monotonic() + LONGEST_STOP_SECONDS)
+                return Cause.STOPPED, running.collect()
+        except OSError as error:
+            self.last_output = output.redact(f"{command[0]}: {error.strerror}").encode()
+            return Cause.CRASHED, program.NOT_STARTED
+        finally:
+            signal.signal(signal.SIGTERM, previous)
+        status = running.collect()
+        cause = signs.cause_of(status, self.request)
+        # A pod knows nothing of the earlier runs but their number, so it takes them all to have been hasty.
+        is_late_run = int(os.environ.get("PULUMI_TPU_RESTARTS") or 0) >= MOST_HASTY_RUNS
+        is_hasty = is_late_run and time.monotonic() - started < HASTY_SECONDS
+        return Cause.CRASHED if cause == Cause.TOLD and is_hasty else cause, status
 
+    def write(self, masked: bytes) -> None:
+        text = self.last_output + masked
+        self.last_output = text[-shell.KEPT_BYTES :]
+        if self.awaited and self.check.is_checked and not self.peers.has_logged and self.awaited in text:
+            self.peers.say_logged()
+        # Python aborts at its exit if another thread is writing to sys.stdout.
+        while masked:
+            masked = masked[os.write(sys.stdout.fileno(), masked) :]
 
-def wait_for_group(process: subprocess.Popen[bytes]) -> None:
-    """A script's shell ends at once, while its program may still be saving. Kubernetes ends this wait."""
-    with suppress(ProcessLookupError):
-        while True:
-            with suppress(ChildProcessError):
-                os.waitpid(-1, os.WNOHANG)
-            os.killpg(process.pid, 0)
-            time.sleep(0.1)
-
-
-def pass_on(process: subprocess.Popen[bytes]) -> str:
-    """Copies the output into the pod's log without its secrets, and gives its end."""
-    masker, kept = output.Masker(), b""
-
-    def write(masked: bytes) -> None:
-        nonlocal kept
-        sys.stdout.buffer.write(masked)
-        sys.stdout.buffer.flush()
-        kept = (kept + masked)[-shell.KEPT_BYTES :]
-
-    for _, chunk in program.follow(process):
-        write(masker.take(chunk))
-    write(masker.rest())
-    return kept.decode(errors="replace")
-
-
-def mark_when_started(process: subprocess.Popen[bytes], mark: Path) -> None:
-    deadline = time.monotonic() + program.RUNTIME_SETTLE_SECONDS
-    while time.monotonic() < deadline:
-        time.sleep(1)
-        if facts.holders(facts.device_nodes()):
-            time.sleep(program.HOLD_SECONDS)
-            break
-    if process.returncode is None:
-        mark.touch()
+    def mark_when_ready(self, running: Program, started: float) -> None:
+        while self.check.lacks(time.monotonic() - started) or (self.awaited and not self.peers.has_logged):
+            time.sleep(READY_SECONDS)
+        if running.is_alive():
+            Path(self.request["started"]).touch()

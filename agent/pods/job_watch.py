@@ -12,6 +12,7 @@ from agent.pods import obstacles
 from agent.pods.admission import Admission
 from agent.pods.kube import Kube, OwnJob
 from agent.pods.outcome import CheckFailure, explain, judge, read_outcome
+from agent.program import TERMINATED
 
 NEWS = "pulumi-tpu/news"
 # Kueue may admit a job a moment after it first says why not, as when another is just ending.
@@ -20,18 +21,17 @@ QUEUED_SECONDS = 3
 STUCK_SECONDS = 120
 # The proof is at the start of a pod's log.
 PROOF_BYTES = 2**16
-TERMINATED = 143
 
 
 def run(request: dict[str, Any]) -> None:
-    watch = Watch(OwnJob(Kube(), request), request)
+    watch = JobWatch(OwnJob(Kube(), request), request)
     while not (news := watch.look()):
         time.sleep(10 if watch.reports else 1)
     watch.own.report(watch.reports or [verdict.unproven("The job had not started when the deploy ended.")])
     watch.own.annotate(NEWS, f"{request['title']} {news}")
 
 
-class Watch:
+class JobWatch:
     def __init__(self, own: OwnJob, request: dict[str, Any]) -> None:
         self.own, self.kube, self.request = own, own.kube, request
         self.labels = bundle.catalog["batch"]["labels"]

@@ -4,14 +4,13 @@ import { MAX_GKE_NAME } from "../../catalog/gke";
 import { quote, type Problems } from "../../catalog/problems";
 import { withDefaults } from "../../inputs/declaration";
 import { isPending } from "../../inputs/pending";
-import { checkVariableNames, isVariableName } from "../../inputs/runtime";
-import { checkAccess } from "../gke/access";
+import { isVariableName } from "../../inputs/runtime";
 import { readBuckets } from "../gke/buckets";
 import { planCheck, type PodRuntime } from "../gke/check-plan";
 import { slicesFor, type KnownQueue, type Selector } from "../gke/known-queues";
 import { readName, slug } from "../gke/names";
 import { checkSliceCount, readPlacement } from "../gke/placement";
-import { checkScript } from "../workloads/job";
+import { planProgram } from "../workloads/program";
 import type { TpuJobArgs } from "./job-args";
 import { packSource } from "./source";
 
@@ -27,13 +26,9 @@ export type JobPlan = NonNullable<ReturnType<typeof planJob>>;
 /** `defaultName` is any text, from which a name is made if the user gave none. */
 export function planJob(problems: Problems, given: TpuJobArgs, defaultName: string) {
   const args = withDefaults("TpuJobArgs", given);
-  const { placement, slices, command, source, exclude } = args;
-  checkAccess(problems, args.cluster);
+  const { placement, slices, maxRestarts = 0, source, exclude } = args;
   const slice = readPlacement(problems, "placement", placement);
   checkSliceCount(problems, "slices", slices, placement);
-  if (!Array.isArray(command)) checkScript(problems, command, "command", "put it in source");
-  else if (!command[0]) problems.add('command has no program; write it like ["python", "train.py"].');
-  checkVariableNames(problems, "env", args.env);
   if (typeof args.queue === "string" && !/^[a-z0-9]([-.a-z0-9]{0,61}[a-z0-9])?$/.test(args.queue)) {
     problems.add(
       `queue ${quote(args.queue)} is not a queue's name; give a TpuQueue's \`name\`, or that of a LocalQueue.`,
@@ -44,8 +39,15 @@ export function planJob(problems: Problems, given: TpuJobArgs, defaultName: stri
     if (key in given && !given[other]) problems.add(`${key} means nothing without ${other}; give that, or remove it.`);
   }
   const check = planCheck(problems, { ...args, runtime: withVariables(args) }, slice ? [slice] : []);
+  const program = planProgram(problems, args, {
+    forCode: "put it in source",
+    hosts: slice && slice.hosts * slices,
+    timeout: { argument: "verify.timeoutSeconds", seconds: check.verify.timeoutSeconds },
+  });
   const plan = {
     ...args,
+    ...program,
+    maxRestarts,
     check,
     name: readJobName(problems, args.name ?? slug(defaultName, MAX_GKE_NAME), slices, slice?.hosts ?? 1),
     buckets: readBuckets(problems, args.buckets),

@@ -1,11 +1,11 @@
 // The JobSet's spec.
 import * as pulumi from "@pulumi/pulumi";
-import { EXCLUSIVE_TOPOLOGY, JOBSET_LABELS } from "../../catalog/batch";
+import { EXCLUSIVE_TOPOLOGY, JOBSET_LABELS, RESTARTS_LABEL, TERMINATED } from "../../catalog/batch";
 import { NODE_LABELS } from "../../catalog/gke";
 import { multisliceVariables } from "../../catalog/multislice";
-import { unixScript } from "../../catalog/text";
 import { bucketVolumes, WITH_BUCKETS } from "../gke/buckets";
-import type { PodSoftware } from "../gke/pod-runtime";
+import type { OwnSecrets, PodSoftware } from "../gke/pod-runtime";
+import { commandOf } from "../workloads/program";
 import { hostName, REPLICATED_JOB, type JobPlan } from "./job-plan";
 
 export const SOURCE_KEY = "source";
@@ -26,10 +26,18 @@ export interface Parts {
   readonly sourceSecret?: pulumi.Input<string>;
 }
 
-/** What the program runs, with any line ends. */
-export function programOf({ command }: JobPlan) {
-  if (Array.isArray(command)) return { command: command.map((word) => pulumi.output(word).apply(String)) };
-  return { script: pulumi.output(command as pulumi.Input<string>).apply((text) => unixScript(String(text))) };
+/** The command, for the pods' request or else for their Secret. Everyone who may list pods can read the request. */
+function commandIf({ command }: JobPlan, isSecret: boolean): pulumi.Output<object> {
+  const given = pulumi.output(commandOf(command));
+  return pulumi.output(pulumi.isSecret(given)).apply((is) => (is === isSecret ? given : {}));
+}
+
+/** What a job adds to its runtime's secrets. */
+export function secretsOf(plan: JobPlan): OwnSecrets {
+  return {
+    variables: { PULUMI_TPU_COMMAND: pulumi.jsonStringify(commandIf(plan, true)) },
+    sensitive: [plan.command].flat(),
+  };
 }
 
 /** A slice of several hosts is one node pool. Single hosts share theirs, where this would allow only one of them. */
@@ -41,12 +49,17 @@ export function jobSetSpec(parts: Parts): pulumi.Inputs {
   const { slice, slices, maxRestarts } = parts.plan;
   // Kubernetes marks a pod that it ends itself. That fails its Job with a reason of its own, which is not counted.
   const disrupted = { action: "FailJob", onPodConditions: [{ type: "DisruptionTarget", status: "True" }] };
+  // The agent exits so when its program was told to end, and never after a crash.
+  const interrupted = {
+    action: "FailJob",
+    onExitCodes: { containerName: "job", operator: "In", values: [TERMINATED] },
+  };
   const spec = {
     completionMode: "Indexed",
     completions: slice.hosts,
     parallelism: slice.hosts,
     backoffLimit: 0,
-    podFailurePolicy: { rules: [disrupted] },
+    podFailurePolicy: { rules: [disrupted, interrupted] },
     template: podTemplate(parts),
   };
   return {
@@ -65,11 +78,12 @@ export function jobSetSpec(parts: Parts): pulumi.Inputs {
 }
 
 function podTemplate({ plan, software, serviceAccount, probe, sourceSecret }: Parts) {
-  const { name, slice, slices, placement, secrets = [] } = plan;
+  const { name, slice, slices, placement, readiness, restartExitCodes, secrets = [] } = plan;
   const { volumes, volumeMounts } = bucketVolumes(plan.buckets);
-  const request = {
+  const settings = {
     role: "run-job",
-    ...programOf(plan),
+    readiness,
+    restartExitCodes,
     probe,
     slices,
     hosts: slice.hosts,
@@ -78,9 +92,16 @@ function podTemplate({ plan, software, serviceAccount, probe, sourceSecret }: Pa
     started: STARTED,
     source: sourceSecret && { packed: `${PACKED}/${SOURCE_KEY}`, folder: `${WORK}/code` },
   };
+  const request = pulumi
+    .all([settings, commandIf(plan, false)])
+    .apply(([known, command]) => ({ ...known, ...command }));
   const main = {
     ...software.agentInRuntime("job", request, placeVariables(plan)),
-    envFrom: secrets.map((name) => ({ secretRef: { name } })),
+    // The second copy tells the agent which values to mask.
+    envFrom: secrets.flatMap((name) => [
+      { secretRef: { name } },
+      { secretRef: { name }, prefix: "PULUMI_TPU_SECRET_" },
+    ]),
     resources: software.lock ? software.withDisk(placement.resources) : placement.resources,
     readinessProbe: { exec: { command: ["test", "-e", STARTED] }, periodSeconds: 5 },
     volumeMounts: [
@@ -117,6 +138,7 @@ function placeVariables({ name, slices }: JobPlan) {
   return [
     field("PULUMI_TPU_ADDRESS", "status.podIP"),
     sliceIn("PULUMI_TPU_SLICE"),
+    field("PULUMI_TPU_RESTARTS", `metadata.labels['${RESTARTS_LABEL}']`),
     ...Object.entries(joined).map(([name, value]) => (name === "MEGASCALE_SLICE_ID" ? sliceIn(name) : { name, value })),
   ];
 }

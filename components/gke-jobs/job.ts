@@ -9,15 +9,15 @@ import { savedResources } from "../../lifecycle/common/engine";
 import type { StateResource } from "../../state/stack";
 import { unproven, type DeviceReport } from "../../remote/report";
 import { planComponent, TpuComponent } from "../common/component";
-import { insideOf, isAutopilot, judgePlacement, requireWayIn, whenSuitable } from "../gke/access";
+import { judgePlacement, requireWayIn, whenSuitable } from "../gke/access";
 import { AgentJobs, probeFor, READ_WORKLOADS, reportsOf, together } from "../gke/agent-jobs";
-import { declareIdentity, judgeBuckets, meaningOfBuckets, warnOfOldOptions } from "../gke/buckets";
+import { declareIdentity, judgeBuckets, meaningOfBuckets, RENAMES } from "../gke/buckets";
 import { checkPolicyInputs } from "../gke/check-plan";
 import { requireController } from "../gke/controllers";
 import { priorityClassOf, queuesIn } from "../gke/known-queues";
 import { OURS } from "../gke/names";
-import { PodSoftware, pythonImage, type PodScope } from "../gke/pod-runtime";
-import { warnOfSecretWords } from "../workloads/job";
+import { podScope, PodSoftware, pythonImage, type PodScope } from "../gke/pod-runtime";
+import { commandOf, warnOfSecretWords } from "../workloads/program";
 import { kubernetes } from "../common/libraries";
 import { stackName, stackToType } from "../common/names";
 import { urnOf, valueOf } from "../common/outputs";
@@ -27,17 +27,20 @@ import { markOf, Notice } from "../common/notice";
 import { hasEngine } from "../common/sdk";
 import type { TpuJobArgs } from "./job-args";
 import { judgeQueue, planJob, REPLICATED_JOB, type JobPlan } from "./job-plan";
-import { exclusivePlacement, jobSetSpec, programOf, SOURCE_KEY } from "./job-set";
+import { exclusivePlacement, jobSetSpec, secretsOf, SOURCE_KEY } from "./job-set";
 import { demandPolicyInputs } from "./policy-inputs";
 
-/** A digest of what the user asked for. Only a change to this touches the JobSet, whose spec Kueue edits. */
-const RUN = `${OURS}/run`;
 /** How the job stood when the deploy stopped waiting, as the agent words it. */
 const NEWS = `${OURS}/news`;
+/** A digest of what the user asked for. Only a change to this touches the JobSet, whose spec Kueue edits. */
+const RUN = `${OURS}/run`;
+/** Jobs were deployed before these arguments existed, so each counts in that digest only while it is set. */
+const LATER_ARGUMENTS = ["readiness", "restartExitCodes"] as const;
 
 /**
  * Runs a command on every host of one slice or several, as a JobSet. Each pod proves its devices before the command
- * starts, and a preemption starts the job again. It needs JobSet in the cluster: see `jobSet` on `TpuCluster`.
+ * starts, and a preemption starts the job again. It needs JobSet in the cluster: see `jobSet` on `TpuCluster`. Pods
+ * cannot be edited, so a change to `readiness`, `maxRestarts` or `restartExitCodes` restarts it too.
  *
  * On a placement that scales, its slices bill from when GKE makes them until about ten minutes after the job's end.
  */
@@ -46,7 +49,7 @@ export class TpuJob extends TpuComponent {
   readonly name: pulumi.Output<string>;
   /** What its pods measured. It is not proven if the job was still queued when the deploy ended. */
   readonly devices: pulumi.Output<DeviceReport>;
-  /** The same, slice by slice. */
+  /** The report of each slice by itself. */
   readonly sliceDevices: pulumi.Output<DeviceReport[]>;
   readonly jobSet: k8s.apiextensions.CustomResource;
 
@@ -63,9 +66,8 @@ export class TpuJob extends TpuComponent {
     requireWayIn(this, subject, cluster);
     void warnOfSecretWords(this, plan.command);
 
-    const inside = insideOf(this, name, cluster);
-    const scope = { owner: this, name, base: `${plan.name}-job`, opts: inside, isAutopilot: isAutopilot(cluster) };
-    const software = new PodSoftware(scope, check, pythonImage);
+    const scope = podScope(this, name, `${plan.name}-job`, cluster);
+    const software = new PodSoftware(scope, check, pythonImage, secretsOf(plan));
     const { serviceAccount, resources } = declareIdentity(scope, plan, cluster, plan.serviceAccount);
     const agent = new AgentJobs(scope, check, software, rulesFor(scope, plan));
     // A package that does not resolve must not end the job that runs, nor cost a place in the queue.
@@ -74,7 +76,8 @@ export class TpuJob extends TpuComponent {
     const probe = check.verify.enabled ? probeFor(plan.slice, check, software) : undefined;
 
     const marks = marksOf(plan, software, serviceAccount, source?.hash);
-    const identity = pulumi.all([marks, isInOurQueue]).apply(([known]) => digest(known, 16));
+    const counted = Object.entries(marks).filter(([key]) => !LATER_ARGUMENTS.some((one) => one === key && !plan[one]));
+    const identity = pulumi.all([Object.fromEntries(counted), isInOurQueue]).apply(([known]) => digest(known, 16));
     const run = whenSuitable(this, subject, cluster, pulumi.unsecret(identity), (problems, live) => {
       judgePlacement(problems, live, plan.placement);
       judgeBuckets(problems, live, plan.buckets);
@@ -90,7 +93,7 @@ export class TpuJob extends TpuComponent {
       `The change to ${list(changes, "and")} restarts the job "${name}", or runs it again if it has ended.` +
       (plan.queue === undefined ? "" : " It goes to the end of its queue.");
     new Notice(name, marks, restarts, this, this.jobSet);
-    warnOfOldOptions(`The job "${name}"`, this.jobSet, this);
+    warnOfOldSpec(name, this.jobSet, this);
 
     const watcher = watch(scope, plan, agent, this.jobSet, probe);
     this.name = new Barrier(`${name}-started`, [watcher], this).hold(plan.name);
@@ -125,14 +128,32 @@ function marksOf(
   const parts = {
     ...{ name, namespace: plan.check.namespace, slices, queue, priority, maxRestarts, stopSeconds, restartOn },
     placement: { nodeSelector, tolerations, resources },
-    command: programOf(plan),
+    command: commandOf(plan.command),
     "runtime or env": software.identity,
     secrets,
     buckets: meaningOfBuckets(plan.buckets),
     source,
     serviceAccount,
+    readiness: plan.readiness,
+    restartExitCodes: plan.restartExitCodes,
   };
   return Object.fromEntries(Object.entries(parts).map(([key, value]) => [key, markOf(value)]));
+}
+
+/** Says what a job that an earlier release started still waits for, as its spec is never edited. */
+function warnOfOldSpec(name: string, jobSet: pulumi.Resource, owner: pulumi.Resource): void {
+  (jobSet as { spec?: pulumi.Output<unknown> }).spec?.apply((spec) => {
+    const text = JSON.stringify(spec ?? {});
+    if (!text.includes("replicatedJobs") || text.includes("onExitCodes")) return;
+    const renames = text.includes("implicit-dirs") && !text.includes(RENAMES);
+    const warning =
+      `An earlier release started the job "${name}". Until it is next changed, an exit that asks for a restart counts ` +
+      "as a crash, its `secrets` are not masked, and a secret in its command stays in its pods' spec." +
+      (renames
+        ? " On most machines a folder in its buckets cannot be renamed, so Orbax cannot finish a checkpoint."
+        : "");
+    void pulumi.log.warn(warning, owner);
+  });
 }
 
 function rulesFor({ base }: PodScope, { name, queue }: JobPlan) {
@@ -190,7 +211,7 @@ function declareJobSet(
     { apiVersion: CONTROLLERS.jobSet.api, kind: "JobSet", metadata, spec },
     {
       ...opts,
-      // Unlike the rest, the job is worth protecting.
+      // The JobSet inherits the user's `protect`, which the job's other objects turn off.
       protect: undefined,
       dependsOn,
       ignoreChanges: ["spec"],

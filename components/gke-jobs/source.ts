@@ -6,9 +6,9 @@ import { quote, type Problems } from "../../catalog/problems";
 import { hashOf } from "../../remote/tree";
 import { planTree } from "../workloads/job";
 
-/** A Secret holds 1024. */
+/** A Secret holds 1024 KiB at most. */
 const MOST_KIB = 1000;
-/** No code shrinks by more, so a larger folder is refused unread. */
+/** Code does not compress by more than this, so a folder that would need more is refused without being read. */
 const BEST_RATIO = 30;
 
 export interface PackedSource {

@@ -6,6 +6,7 @@ import { resolveSlice } from "../../catalog/shapes";
 import { checkInput, UserError } from "../../inputs/user-error";
 import { disposable } from "../common/component";
 import { kubernetes } from "../common/libraries";
+import type { Room } from "./limits";
 import type { Placement } from "./placement";
 
 /** What a cluster is and has. Whatever is left out is not checked. */
@@ -51,13 +52,8 @@ export interface ClusterAccess {
   readonly installed?: Readonly<Record<string, pulumi.Resource | undefined>>;
   /** @internal The keys of the Google Cloud labels that the cluster gives its nodes. */
   readonly labelKeys?: pulumi.Input<string[]>;
-  /** @internal Adds a pool to the limits of auto-provisioning, which count every node in the cluster. */
-  readonly makeRoom?: (pool: PoolSize) => boolean;
-}
-
-export interface PoolSize {
-  readonly slice: { machineType: string; gkeAccelerator: string; hosts: number; chips: number };
-  readonly maxSlices: number;
+  /** @internal Only for a new cluster with auto-provisioning. */
+  readonly room?: Room;
 }
 
 export type LiveCluster = ClusterFeatures & { readonly name: string; readonly location: string };

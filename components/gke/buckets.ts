@@ -28,12 +28,26 @@ export interface BucketMount {
   readonly grantAccess?: boolean;
 }
 
+/** Who a workload's pods run as, and the buckets that they see. */
+export interface PodIdentityArgs {
+  /**
+   * The name of a Kubernetes service account in the namespace, for the pods to run as.
+   * @default a new one, named after the JobSet or the RayCluster
+   */
+  readonly serviceAccount?: pulumi.Input<string>;
+  /**
+   * @default none
+   * @example [{ bucket: "data", path: "/data" }]
+   */
+  readonly buckets?: readonly BucketMount[];
+}
+
 type Buckets = readonly Required<BucketMount>[];
 
 /** On a pod, it has GKE add the container that serves its buckets. */
 export const WITH_BUCKETS = { "gke-gcsfuse/volumes": "true" };
 
-const RENAMES = `rename-dir-limit=${GCSFUSE.renameDirLimit}`;
+export const RENAMES = `rename-dir-limit=${GCSFUSE.renameDirLimit}`;
 
 export function readBuckets(problems: Problems, typed: readonly BucketMount[] = []): Required<BucketMount>[] {
   const paths = new Set<string>();
@@ -57,21 +71,11 @@ export function judgeBuckets(problems: Problems, live: LiveCluster, buckets: Buc
   );
 }
 
-/** The same for any order and spelling. */
+/** The mounts in a form that their order and spelling do not change. */
 export function meaningOfBuckets(buckets: Buckets) {
   return buckets
     .toSorted((a, b) => (a.path < b.path ? -1 : 1))
     .map(({ bucket, path, readOnly }) => ({ bucket: pulumi.output(bucket).apply(bareBucket), path, readOnly }));
-}
-
-/** Warns of pods that keep the options of an earlier release, as their spec is never edited. */
-export function warnOfOldOptions(subject: string, workload: pulumi.Resource, owner: pulumi.Resource): void {
-  (workload as { spec?: pulumi.Output<unknown> }).spec?.apply((spec) => {
-    const text = JSON.stringify(spec ?? {});
-    if (!text.includes("implicit-dirs") || text.includes(RENAMES)) return;
-    const warning = `${subject} was started by an earlier release, so on most machines a folder in its buckets cannot be renamed, and Orbax cannot finish a checkpoint. That is mended when the job is next changed or replaced.`;
-    void pulumi.log.warn(warning, owner);
-  });
 }
 
 /** The modes let any image's user read and write. */

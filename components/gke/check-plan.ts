@@ -7,6 +7,7 @@ import { isPending } from "../../inputs/pending";
 import { settleRuntime } from "../../inputs/resolve-runtime";
 import type { ResolvedRuntime, Runtime } from "../../inputs/runtime";
 import type { CommonVerifyOptions } from "../hosts/verify";
+import { checkAccess, type ClusterAccess } from "./access";
 import { readNamespace } from "./names";
 
 /**
@@ -36,6 +37,7 @@ export interface PodVerifyOptions extends CommonVerifyOptions {
 }
 
 export interface PodCheckArgs {
+  readonly cluster: ClusterAccess;
   /**
    * What the pods run.
    * @default JAX
@@ -62,6 +64,7 @@ export interface CheckPlan {
 }
 
 export function planCheck(problems: Problems, args: PodCheckArgs, shapes: readonly Shape[]): CheckPlan {
+  checkAccess(problems, args.cluster);
   const { runtime = {}, namespace } = withDefaults("PodCheckArgs", args);
   const image = readRuntimeImage(problems, runtime, "libtpu");
   const { image: _image, env, ...others } = runtime;

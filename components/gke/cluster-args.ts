@@ -128,8 +128,9 @@ export interface TpuClusterArgs {
    */
   readonly autoProvisioning?: readonly AutoProvisionedTpus[];
   /**
-   * The `TpuNodePool`s that the limits of `autoProvisioning` must leave room for, as they count every node.
-   * @default those that the program declares before it next awaits anything
+   * The `TpuNodePool`s that the limits of `autoProvisioning` must leave room for, as they count every node. A pool
+   * that they leave out is refused, with the entry that it needs.
+   * @default none
    */
   readonly roomForPools?: readonly PoolRoom[];
   /**

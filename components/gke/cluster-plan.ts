@@ -1,13 +1,13 @@
 import { CONTROLLERS, type ControllerName } from "../../catalog/batch";
 import { MAX_GKE_NAME, needsWorkloadPolicy, versionProblem } from "../../catalog/gke";
-import { generalMachine, lacksE2, machineOf, SYSTEM_MACHINE, SYSTEM_MACHINE_WITHOUT_E2 } from "../../catalog/machines";
+import { lacksE2, SYSTEM_MACHINE, SYSTEM_MACHINE_WITHOUT_E2 } from "../../catalog/machines";
 import { list, quote, tidy, type Problems } from "../../catalog/problems";
 import { isZone, readPlace, readZone, regionOf } from "../../catalog/zones";
 import { withDefaults } from "../../inputs/declaration";
 import { checkResourceLabels } from "../../inputs/labels";
 import { planQuota } from "../quota/options";
-import type { PoolSize } from "./access";
 import type { AutoProvisionedTpus, PoolRoom, SystemPool, TpuClusterArgs } from "./cluster-args";
+import { resourceLimits, type PoolSize } from "./limits";
 import { planMaintenance } from "./maintenance";
 import { readName, slug } from "./names";
 import { readSliceSpec, warnOfFlexStartZone, type GkeSliceSpec } from "./slice-spec";
@@ -39,15 +39,13 @@ export function planCluster(problems: Problems, args: TpuClusterArgs, defaultNam
   const location = readPlace(problems, "location", args.location) ?? "";
   const name = readName(problems, "name", args.name ?? slug(defaultName, MAX_GKE_NAME), MAX_GKE_NAME) ?? "";
   const version = readVersion(problems, args.version);
-  const {
-    autopilot,
-    autoProvisioning = [],
-    releaseChannel,
-    privateNodes,
-    rayOperator,
-    storageFuse,
-  } = withDefaults("TpuClusterArgs", args);
+  const { autopilot, releaseChannel, privateNodes, rayOperator, storageFuse } = withDefaults("TpuClusterArgs", args);
   if (autopilot && args.existing === undefined) checkAutopilot(problems, args, location);
+  const systemPool = readSystemPool(problems, args.systemPool, location);
+  const provisions = (args.autoProvisioning ?? []).flatMap((tpus, index) =>
+    readProvision(problems, tpus, `autoProvisioning[${index}].`, name, location, version),
+  );
+  const room = (args.roomForPools ?? []).flatMap((one, at) => readPoolRoom(problems, one, `roomForPools[${at}].`));
   return {
     name,
     location,
@@ -59,11 +57,10 @@ export function planCluster(problems: Problems, args: TpuClusterArgs, defaultNam
     rayOperator,
     storageFuse,
     maintenancePolicy: planMaintenance(problems, args.maintenance),
-    systemPool: readSystemPool(problems, args.systemPool, location),
-    provisions: autoProvisioning.flatMap((tpus, index) =>
-      readProvision(problems, tpus, `autoProvisioning[${index}].`, name, location, version),
-    ),
-    poolSizes: args.roomForPools?.flatMap((room, index) => readPoolRoom(problems, room, `roomForPools[${index}].`)),
+    systemPool,
+    provisions,
+    room,
+    limits: provisions.length > 0 ? resourceLimits([...provisions, ...room], systemPool) : undefined,
     labels: args.labels,
     quota: planQuota(problems, args.quota),
   };
@@ -136,29 +133,4 @@ function readProvision(
   warnOfFlexStartZone(problems, spec, zone);
   const workloadPolicy = needsWorkloadPolicy(spec.slice) ? `${cluster}-${spec.slice.topology}` : undefined;
   return [{ ...spec, zone, maxSlices, workloadPolicy }];
-}
-
-/** The limits of auto-provisioning. Those on CPUs and memory count whole machines, the system pool's too. */
-export function resourceLimits(pools: readonly PoolSize[], system: Required<SystemPool>) {
-  const chips = new Map<string, number>();
-  let { cpus, memoryGib } = generalMachine(system.machineType);
-  cpus *= system.maxNodes;
-  memoryGib *= system.maxNodes;
-  for (const { slice, maxSlices } of pools) {
-    const machine = machineOf(slice.machineType);
-    cpus += machine.cpus * slice.hosts * maxSlices;
-    // Google's sources differ on some machines' memory by up to this much.
-    memoryGib += Math.ceil(machine.memoryGib * 1.05) * slice.hosts * maxSlices;
-    chips.set(slice.gkeAccelerator, (chips.get(slice.gkeAccelerator) ?? 0) + slice.chips * maxSlices);
-  }
-  // Google asks for a limit above the size of a slice of several hosts. One more chip buys nothing.
-  for (const { slice } of pools) {
-    if (slice.hosts > 1 && chips.get(slice.gkeAccelerator) === slice.chips)
-      chips.set(slice.gkeAccelerator, slice.chips + 1);
-  }
-  return [["cpu", cpus] as const, ["memory", memoryGib] as const, ...chips].map(([resourceType, maximum]) => ({
-    resourceType,
-    minimum: 0,
-    maximum,
-  }));
 }

@@ -1,4 +1,3 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
 import type * as gcp from "@pulumi/gcp";
 import type * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
@@ -15,9 +14,9 @@ import { quotaPolicyInputs } from "../quota/options";
 import { Barrier } from "../common/barrier";
 import { Retention } from "../common/retention";
 import { withUrn } from "../common/sdk";
-import { kubernetesProvider, type ClusterAccess, type PoolSize } from "./access";
+import { kubernetesProvider, type ClusterAccess } from "./access";
 import type { TpuClusterArgs } from "./cluster-args";
-import { planCluster, resourceLimits, type ClusterPlan } from "./cluster-plan";
+import { planCluster, type ClusterPlan } from "./cluster-plan";
 import { autopilotSettings, standardSettings } from "./cluster-settings";
 import { installControllers } from "./controllers";
 import { readExistingCluster } from "./existing-cluster";
@@ -135,7 +134,7 @@ function declareCluster(
     serviceAccount: orElse(args.serviceAccount, defaultAccountIf(claim.hadAccount)),
     oauthScopes: OAUTH_SCOPES,
   };
-  const provisioning = provisions.length > 0 ? autoProvisioning(owner, name, plan, args) : undefined;
+  const limits = plan.limits && requireQuotaFor(owner, name, plan, args).hold(plan.limits);
   const policies = declarePolicies(owner, name, plan, args);
   const cluster = new (container().Cluster)(
     name,
@@ -150,9 +149,7 @@ function declareCluster(
       maintenancePolicy: plan.maintenancePolicy,
       ipAllocationPolicy: {},
       privateClusterConfig: { enablePrivateNodes: privateNodes },
-      ...(autopilot
-        ? autopilotSettings(plan, nodeIdentity)
-        : standardSettings(plan, nodeIdentity, project, provisioning?.limits)),
+      ...(autopilot ? autopilotSettings(plan, nodeIdentity) : standardSettings(plan, nodeIdentity, project, limits)),
       resourceLabels: plan.labels,
       // Pulumi's own `protect` does this job, and can be lifted without a deploy.
       deletionProtection: false,
@@ -210,7 +207,7 @@ function declareCluster(
     plannedName: plan.name,
     // The provider marks the certificate as secret along with its neighbours.
     kubeconfig: ready.hold(pulumi.unsecret(kubeconfig)),
-    makeRoom: provisioning?.makeRoom,
+    room: plan.limits && { listed: plan.room, pools: [] },
   };
 }
 
@@ -219,7 +216,7 @@ export function defaultAccountIf(taken: pulumi.Output<boolean | undefined>): pul
   return taken.apply((wasTaken) => (wasTaken ? "default" : undefined)) as pulumi.Output<string>;
 }
 
-function autoProvisioning(owner: pulumi.Resource, name: string, plan: ClusterPlan, { project }: TpuClusterArgs) {
+function requireQuotaFor(owner: pulumi.Resource, name: string, plan: ClusterPlan, { project }: TpuClusterArgs) {
   const needs = plan.provisions.map(({ slice, capacity, zone, maxSlices }) => ({
     platform: "gke" as const,
     slice,
@@ -229,29 +226,7 @@ function autoProvisioning(owner: pulumi.Resource, name: string, plan: ClusterPla
     externalIps: !plan.privateNodes,
     names: [`${plan.name}/nap`],
   }));
-  const gate = requireQuota(owner, name, { needs, project, options: plan.quota });
-  const pools: PoolSize[] = [...plan.provisions, ...(plan.poolSizes ?? [])];
-  if (plan.poolSizes) {
-    const left = [...plan.poolSizes];
-    return {
-      limits: gate.hold(resourceLimits(pools, plan.systemPool)),
-      makeRoom: (pool: PoolSize) => takeRoom(left, pool),
-    };
-  }
-  let open = true;
-  // Waits for the pools that the program declares after this cluster.
-  const limits = nextTurn().then(() => {
-    open = false;
-    return resourceLimits(pools, plan.systemPool);
-  });
-  return { limits: gate.hold(limits), makeRoom: (pool: PoolSize) => open && pools.push(pool) > 0 };
-}
-
-/** Whether `roomForPools` has an entry left that the pool fits in, which is then used up. */
-function takeRoom(left: PoolSize[], { slice, maxSlices }: PoolSize): boolean {
-  const fits = (room: PoolSize) =>
-    room.slice.machineType === slice.machineType && room.slice.chips * room.maxSlices >= slice.chips * maxSlices;
-  return left.some(fits) && left.splice(left.findIndex(fits), 1).length > 0;
+  return requireQuota(owner, name, { needs, project, options: plan.quota });
 }
 
 function declarePolicies(parent: pulumi.Resource, name: string, plan: ClusterPlan, { project }: TpuClusterArgs) {

@@ -17,7 +17,7 @@ export function priorityClassOf(queue: string, priority: string): string {
 
 export interface KnownQueue {
   readonly name: string;
-  /** The same, for what must wait until the queue admits. */
+  /** The name again, for what must wait until the queue admits. */
   readonly ready: pulumi.Output<string>;
   readonly cluster?: string;
   readonly namespace?: string;

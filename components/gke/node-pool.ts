@@ -7,6 +7,7 @@ import { plural } from "../../catalog/problems";
 import { regionOf } from "../../catalog/zones";
 import { CLAIM_LABEL } from "../../google/owners";
 import { deletePool, failureOfPool, OWNER_LABEL, POOL_LABEL, readPool } from "../../google/pools";
+import { checkInput } from "../../inputs/user-error";
 import { connect, type GoogleProps } from "../../lifecycle/common/provider";
 import type { DeviceReport } from "../../remote/report";
 import { planComponent, TpuComponent } from "../common/component";
@@ -25,6 +26,7 @@ import { requireWayIn, whenSuitable, type ClusterFeatures } from "./access";
 import { checkPolicyInputs } from "./check-plan";
 import { defaultAccountIf, OAUTH_SCOPES } from "./cluster";
 import { zoneProblem } from "./cluster-plan";
+import { judgeRoom } from "./limits";
 import { placementOf, type Placement } from "./placement";
 import type { TpuNodePoolArgs } from "./pool-args";
 import { capacityConfig, placementPolicy, planPool, type PoolPlan } from "./pool-plan";
@@ -43,7 +45,7 @@ export class TpuNodePool extends TpuComponent {
   readonly placement: Placement;
   /** What the check measured. The counts are those of one slice, and `hosts` lists every slice's. */
   readonly devices: pulumi.Output<DeviceReport>;
-  /** The same, slice by slice. */
+  /** The report of each slice by itself. */
   readonly sliceDevices: pulumi.Output<DeviceReport[]>;
   /** What the chips cost. Undefined if the price is not known. */
   readonly hourlyCostUsd?: CostRange;
@@ -138,8 +140,14 @@ function declarePools(
     names: plan.pools.map((pool) => pulumi.interpolate`${cluster.plannedName ?? cluster.name}/${pool.name}`),
   };
   const gate = requireQuota(parent, name, { needs: [need], project, options: plan.quota });
-  const hasRoom = cluster.makeRoom?.({ slice, maxSlices }) ?? false;
-  const machineType = whenSuitable(parent, `TpuNodePool "${name}"`, cluster, slice.machineType, (problems, live) => {
+  const [subject, { room }] = [`TpuNodePool "${name}"`, cluster];
+  room?.pools.push(plan);
+  // An `apply` runs once the pools beside this one are declared, so that one refusal has the entries for all of them.
+  const withRoom = pulumi.output(slice.machineType).apply((type) => {
+    if (room) checkInput(subject, (problems) => judgeRoom(problems, room));
+    return type;
+  });
+  const machineType = whenSuitable(parent, subject, cluster, withRoom, (problems, live) => {
     const misfits = [
       ...zones.map((zone) => zoneProblem(zone, live.location)),
       live.version && versionProblem(live.version, slice, capacity, "pool"),
@@ -147,7 +155,7 @@ function declarePools(
         `cluster "${live.name}" is Autopilot, which makes its own nodes; use resolvePlacement() instead.`,
     ];
     for (const misfit of misfits) if (misfit) problems.add(misfit);
-    if (live.autoProvisioning && plan.autoscaled && !hasRoom) {
+    if (live.autoProvisioning && plan.autoscaled && !room) {
       void pulumi.log.info("The cluster's limits for auto-provisioning must leave room for this pool too.", parent);
     }
   });
@@ -160,7 +168,7 @@ function declarePools(
     .toLowerCase()
     .replace(/[^\w-]/g, "-")
     .slice(0, 63);
-  // It is the claims that delete the pools, so they too must go before the policy does.
+  // The claims depend on the policy because they delete the pools, and a policy cannot go while a pool uses it.
   const { label, owner } = new PoolClaim(name, { google, pools, stack }, parent, dependsOn);
   const resourceLabels = {
     ...plan.labels,

@@ -4,7 +4,7 @@ import { describeSlice, resolveSlice } from "../../catalog/shapes";
 import type { DeviceReport } from "../../remote/report";
 import { planComponent, TpuComponent } from "../common/component";
 import { Barrier } from "../common/barrier";
-import { checkAccess, judgePlacement, requireWayIn, whenSuitable, type ClusterAccess } from "./access";
+import { judgePlacement, requireWayIn, whenSuitable } from "./access";
 import { checkPolicyInputs, planCheck, type PodCheckArgs } from "./check-plan";
 import { slug } from "./names";
 import { readPlacement, type Placement } from "./placement";
@@ -14,7 +14,6 @@ import { checkSlices } from "./slice-check";
 const SUFFIX = "-placement";
 
 export interface PlacementCheckArgs extends PodCheckArgs {
-  readonly cluster: ClusterAccess;
   /** One of a cluster's `placements`, or one from `resolvePlacement`. */
   readonly placement: Placement;
   /**
@@ -37,40 +36,26 @@ export class PlacementCheck extends TpuComponent {
 
   constructor(name: string, args: PlacementCheckArgs, opts?: pulumi.ComponentResourceOptions) {
     const planned = planComponent("PlacementCheck", name, args, (problems, args) => {
-      checkAccess(problems, args.cluster);
       const slice = readPlacement(problems, "placement", args.placement);
       return planCheck(problems, args, slice ? [slice] : []);
     });
-    const {
-      args: { cluster, placement, queue },
-      plan,
-    } = planned;
+    const { plan } = planned;
+    const { cluster, placement, queue } = planned.args;
     super(planned, checkPolicyInputs(plan), opts);
-    requireWayIn(this, `PlacementCheck "${name}"`, cluster);
-    const nodeSelector = whenSuitable(
-      this,
-      `PlacementCheck "${name}"`,
-      cluster,
-      placement.nodeSelector,
-      (problems, live) => judgePlacement(problems, live, placement),
+    const subject = `PlacementCheck "${name}"`;
+    requireWayIn(this, subject, cluster);
+    const nodeSelector = whenSuitable(this, subject, cluster, placement.nodeSelector, (problems, live) =>
+      judgePlacement(problems, live, placement),
     ) as pulumi.Output<Record<string, string>>;
-    const check = checkSlices(
-      this,
+    const target = {
       name,
-      cluster,
-      plan,
-      [
-        {
-          name,
-          title: `${slug(`${name}-${pulumi.getStack()}`, MAX_GKE_NAME - SUFFIX.length)}${SUFFIX}`,
-          placement: { ...placement, nodeSelector },
-          slices: 1,
-          mayGrow: true,
-          notice: `have GKE make a slice of ${describeSlice(resolveSlice(placement.shape))}, unless one is free`,
-        },
-      ],
-      queue,
-    );
+      title: `${slug(`${name}-${pulumi.getStack()}`, MAX_GKE_NAME - SUFFIX.length)}${SUFFIX}`,
+      placement: { ...placement, nodeSelector },
+      slices: 1,
+      mayGrow: true,
+      notice: `have GKE make a slice of ${describeSlice(resolveSlice(placement.shape))}, unless one is free`,
+    };
+    const check = checkSlices(this, name, cluster, plan, [target], queue);
     const proven = new Barrier(`${name}-proven`, check.jobs, this);
     this.placement = { ...placement, nodeSelector: proven.hold(nodeSelector) };
     this.devices = check.devices;

@@ -9,6 +9,7 @@ import { secretsAmong, sensitiveInUrls, valuesOf, variablesOf } from "../hosts/s
 import { kubernetes } from "../common/libraries";
 import { Defaults } from "../common/defaults";
 import { keepSpelling } from "../common/spelling";
+import { insideOf, isAutopilot, type ClusterAccess } from "./access";
 import type { CheckPlan } from "./check-plan";
 import { bare, digestsOf, forPods, forUv, SEARCH_PATHS, TARGET, type PackageSources } from "./pod-settings";
 
@@ -28,6 +29,16 @@ export interface PodScope {
   readonly base: string;
   readonly opts: pulumi.CustomResourceOptions;
   readonly isAutopilot: pulumi.Output<boolean>;
+}
+
+export function podScope(owner: pulumi.Resource, name: string, base: string, cluster: ClusterAccess): PodScope {
+  return { owner, name, base, opts: insideOf(owner, name, cluster), isAutopilot: isAutopilot(cluster) };
+}
+
+/** What a workload keeps beside its runtime's variables, and what else its log must not show. Neither replaces a pod. */
+export interface OwnSecrets {
+  readonly variables: Readonly<Record<string, pulumi.Input<string>>>;
+  readonly sensitive: readonly unknown[];
 }
 
 /** The image for a Python version, and what it pins besides the runtime. */
@@ -55,6 +66,7 @@ export class PodSoftware {
     private readonly scope: PodScope,
     private readonly plan: CheckPlan,
     defaultImage: DefaultImage,
+    private readonly own?: OwnSecrets,
   ) {
     const { image, env, indexUrl, extraIndexUrls = [], upgrade, ...typed } = plan.runtime;
     const { framework, version: today } = plan.resolved;
@@ -66,7 +78,7 @@ export class PodSoftware {
     // An image is held only to a version that the user named.
     this.versions = base || typed.version ? { [framework]: version } : {};
 
-    this.hasVariables = isPending(env) || Object.keys(plan.resolved.env).length > 0;
+    this.hasVariables = own !== undefined || isPending(env) || Object.keys(plan.resolved.env).length > 0;
     this.variables = variablesOf("runtime.env", env).apply((own) =>
       forPods({ ...(plan.resolved.env as object), ...own }),
     );
@@ -103,7 +115,7 @@ export class PodSoftware {
     const sensitive = [...valuesOf(env), ...sensitiveInUrls([indexUrl, ...extraIndexUrls, ...(typed.findLinks ?? [])])];
     this.objects = this.declare(
       pulumi.all([sources, wanted?.findLinks]).apply(([known, links]) => forUv(known, links)),
-      sensitive,
+      [...sensitive, ...(own?.sensitive ?? [])],
     );
   }
 
@@ -113,7 +125,10 @@ export class PodSoftware {
     const { name, base, opts } = this.scope;
     const metadata = { name: `${base}-env`, namespace: this.plan.namespace };
     const Secret = kubernetes().core.v1.Secret;
-    return [new Secret(`${name}-env`, { metadata, stringData: this.variables }, { ...opts, dependsOn })];
+    const stringData = pulumi
+      .all([this.variables, this.own?.variables ?? {}])
+      .apply(([shared, own]) => ({ ...shared, ...own }));
+    return [new Secret(`${name}-env`, { metadata, stringData }, { ...opts, dependsOn })];
   }
 
   /** A container in which the agent serves one request. */
@@ -136,7 +151,7 @@ export class PodSoftware {
     };
   }
 
-  /** The same, with the runtime's search paths, for the container that `around` takes. */
+  /** The agent's container with the runtime's search paths, as `around` takes it. */
   agentInRuntime(name: string, request: pulumi.Input<object>, more: k8s.types.input.core.v1.EnvVar[] = []) {
     const { command, ...agent } = this.agent(name, request, more);
     const shell = this.prelude ? ["sh", "-c", `${this.prelude} && exec "$@"`, "sh"] : [];

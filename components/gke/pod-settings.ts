@@ -6,7 +6,7 @@ import { readUrl } from "../../inputs/urls";
 
 /** Where a pod's runtime is installed. */
 export const TARGET = "/opt/pulumi-tpu/runtime";
-/** These go in front of what the image has, which only a shell in the container knows. */
+/** The user's search paths go in front of the image's own, which only a shell in the container knows. */
 export const SEARCH_PATHS = ["PATH", "PYTHONPATH", "LD_LIBRARY_PATH"];
 
 export interface PackageSources {

@@ -1,27 +1,14 @@
 import type * as pulumi from "@pulumi/pulumi";
 import type { QuotaOptions } from "../quota/options";
-import type { ClusterAccess } from "./access";
 import type { PodCheckArgs } from "./check-plan";
-import type { Autoscaling, GkeShape } from "./slice-spec";
+import type { GkeShape, SizeArgs } from "./slice-spec";
 
-export interface TpuNodePoolArgs extends GkeShape, PodCheckArgs {
-  readonly cluster: ClusterAccess;
+export interface TpuNodePoolArgs extends GkeShape, SizeArgs, PodCheckArgs {
   /**
    * A zone in the cluster's region. Slices of one host may be spread over a list of zones.
    * @format zone
    */
   readonly zone: string | readonly string[];
-  /**
-   * A fixed number of independent slices.
-   * @default 1, unless there is `autoscaling`
-   * @maximum 1000
-   */
-  readonly slices?: number;
-  /**
-   * Lets GKE add and remove whole slices as pods come and go.
-   * @default off
-   */
-  readonly autoscaling?: Autoscaling;
   /**
    * With `capacity: "flex-start"`: how long each slice runs before Google ends it.
    * @default seven days

@@ -6,7 +6,6 @@ import { readZone, regionOf } from "../../catalog/zones";
 import { withDefaults } from "../../inputs/declaration";
 import { checkResourceLabels } from "../../inputs/labels";
 import { planQuota } from "../quota/options";
-import { checkAccess } from "./access";
 import { planCheck } from "./check-plan";
 import { readName, slug } from "./names";
 import type { TpuNodePoolArgs } from "./pool-args";
@@ -27,7 +26,6 @@ export type PoolPlan = NonNullable<ReturnType<typeof planPool>>;
 
 /** `defaultName` is any text, from which a name is made if the user gave none. */
 export function planPool(problems: Problems, args: TpuNodePoolArgs, defaultName: string) {
-  checkAccess(problems, args.cluster);
   checkResourceLabels(problems, args.labels);
   const spec = readSliceSpec(problems, args);
   const size = readSize(problems, args);

@@ -6,13 +6,13 @@ import { MAX_GKE_NAME } from "../../catalog/gke";
 import { resolveSlice } from "../../catalog/shapes";
 import { kubernetes } from "../common/libraries";
 import { valueOf } from "../common/outputs";
-import { insideOf, isAutopilot, type ClusterAccess } from "./access";
+import type { ClusterAccess } from "./access";
 import { AgentJobs, announce, devicesOf, probeFor, READ_WORKLOADS, type Devices } from "./agent-jobs";
 import type { CheckPlan } from "./check-plan";
 import { priorityClassOf, queuesIn, slicesFor, type KnownQueue } from "./known-queues";
 import { OURS, slug } from "./names";
 import type { Placement } from "./placement";
-import { PodSoftware, pythonImage, type PodScope } from "./pod-runtime";
+import { podScope, PodSoftware, pythonImage, type PodScope } from "./pod-runtime";
 
 /** Some slices to prove: one of several hosts, or any number of single hosts. */
 export interface Target {
@@ -24,7 +24,7 @@ export interface Target {
   readonly slices: number;
   /** Whether GKE may add nodes when those that fit are busy. */
   readonly mayGrow: boolean;
-  /** With a pool the check runs once for it. Without, it runs again for each new runtime. */
+  /** The pool that is checked, once. A target with no pool is checked again for each new runtime. */
   readonly pool?: pulumi.Resource;
   /** What the check will do that costs money, as the end of "The device check will". */
   readonly notice?: string;
@@ -45,7 +45,7 @@ export function checkSlices(
     return { jobs: [], ...devicesOf(owner, [], plan.verify.enabled ? "There are no slices." : CHECK_IS_OFF) };
   }
   const base = `${slug(`${name}-${pulumi.getStack()}`, MAX_GKE_NAME)}-${targets[0]?.pool ? "pool" : "placement"}`;
-  const scope = { owner, name, base, opts: insideOf(owner, name, cluster), isAutopilot: isAutopilot(cluster) };
+  const scope = podScope(owner, name, base, cluster);
   const software = new PodSoftware(scope, plan, pythonImage);
   const variables = software.declareVariables([]);
   const queueLabels = queueLabelsFor(cluster, plan, targets, queue);

@@ -108,17 +108,27 @@ export interface Autoscaling {
   readonly maxSlices: number;
 }
 
+export interface SizeArgs {
+  /**
+   * A fixed number of slices.
+   * @default 1, unless there is `autoscaling`
+   * @maximum 1000
+   */
+  readonly slices?: number;
+  /**
+   * Lets whole slices be added and removed: by GKE as a pool's pods come and go, and by Ray as its tasks do.
+   * @default off
+   */
+  readonly autoscaling?: Autoscaling;
+}
+
 export interface Size {
   readonly minSlices: number;
   readonly maxSlices: number;
   readonly autoscaled: boolean;
 }
 
-export function readSize(
-  problems: Problems,
-  { slices, autoscaling }: { readonly slices?: number; readonly autoscaling?: Autoscaling },
-  prefix = "",
-): Size {
+export function readSize(problems: Problems, { slices, autoscaling }: SizeArgs, prefix = ""): Size {
   if (autoscaling === undefined) return { minSlices: slices ?? 1, maxSlices: slices ?? 1, autoscaled: false };
   if (slices !== undefined) {
     problems.add(`${prefix}slices ${quote(slices)} does not go with autoscaling; move it to autoscaling.minSlices.`);

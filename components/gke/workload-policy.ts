@@ -7,13 +7,11 @@ export function declareWorkloadPolicy(
   policy: { name: string; topology: string; region: string; project?: pulumi.Input<string> },
   opts: pulumi.CustomResourceOptions,
 ): pulumi.Resource {
-  // Google's provider takes a new name for an update, of a policy that does not exist.
-  opts = { ...opts, replaceOnChanges: ["name"] };
   const { topology, ...where } = policy;
   return new (compute().ResourcePolicy)(
     name,
     { ...where, workloadPolicy: { type: "HIGH_THROUGHPUT", acceleratorTopology: topology } },
-    // A new topology has a new name, and the old policy cannot go until its pools have.
-    { ...opts, deleteBeforeReplace: false },
+    // A new topology has a new name, for which Google's provider would try an update. The old policy must outlast its pools.
+    { ...opts, replaceOnChanges: ["name"], deleteBeforeReplace: false },
   );
 }

@@ -1,29 +1,16 @@
-import type * as pulumi from "@pulumi/pulumi";
-import type { ClusterAccess } from "../gke/access";
-import type { BucketMount } from "../gke/buckets";
+import type { PodIdentityArgs } from "../gke/buckets";
 import type { PodCheckArgs } from "../gke/check-plan";
 import type { Placement } from "../gke/placement";
-import type { Autoscaling } from "../gke/slice-spec";
+import type { SizeArgs } from "../gke/slice-spec";
 
 /** Ray workers on slices of one shape, with a pod on each host. */
-export interface RayWorkers {
+export interface RayWorkers extends SizeArgs {
   readonly placement: Placement;
   /**
    * The group's name. Each of its pods offers the Ray resource `group:<name>`.
    * @default the shape, such as "v5e-4x4"
    */
   readonly name?: string;
-  /**
-   * A fixed number of slices.
-   * @default 1, unless there is `autoscaling`
-   * @maximum 1000
-   */
-  readonly slices?: number;
-  /**
-   * Lets Ray add and remove whole slices as tasks come and go.
-   * @default off
-   */
-  readonly autoscaling?: Autoscaling;
   /**
    * Set the `MEGASCALE_*` variables, so that one job spans all of the group's `slices`.
    * @default false
@@ -44,8 +31,7 @@ export interface RayHead {
   readonly memory?: string;
 }
 
-export interface TpuRayClusterArgs extends PodCheckArgs {
-  readonly cluster: ClusterAccess;
+export interface TpuRayClusterArgs extends PodCheckArgs, PodIdentityArgs {
   /** @example [{ placement: pool.placement }] */
   readonly workers: readonly RayWorkers[];
   /**
@@ -61,16 +47,6 @@ export interface TpuRayClusterArgs extends PodCheckArgs {
   readonly rayVersion?: string;
   /** @default 4 CPUs and 16Gi, on a node without TPUs */
   readonly head?: RayHead;
-  /**
-   * The name of a Kubernetes service account in the namespace, for the pods to run as.
-   * @default a new one, named after the RayCluster
-   */
-  readonly serviceAccount?: pulumi.Input<string>;
-  /**
-   * @default none
-   * @example [{ bucket: "data", path: "/data" }]
-   */
-  readonly buckets?: readonly BucketMount[];
   /**
    * Let a change replace the pods even while jobs are running, which ends those jobs.
    * @default false: the deploy fails, and the pods are left alone

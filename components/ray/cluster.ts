@@ -6,12 +6,12 @@ import { DEFAULT_RAY, RAY_LIBRARIES, RAY_PORTS, rayImage } from "../../catalog/r
 import { describeSlice } from "../../catalog/shapes";
 import type { DeviceReport } from "../../remote/report";
 import { planComponent, TpuComponent } from "../common/component";
-import { insideOf, isAutopilot, judgePlacement, requireWayIn, whenSuitable, type LiveCluster } from "../gke/access";
+import { judgePlacement, requireWayIn, whenSuitable, type LiveCluster } from "../gke/access";
 import { AgentJobs, announce, devicesOf, probeFor } from "../gke/agent-jobs";
 import { declareIdentity, judgeBuckets, meaningOfBuckets } from "../gke/buckets";
 import { checkPolicyInputs } from "../gke/check-plan";
 import { OURS } from "../gke/names";
-import { AGENT_SOURCE, PodSoftware, type PodScope } from "../gke/pod-runtime";
+import { AGENT_SOURCE, podScope, PodSoftware, type PodScope } from "../gke/pod-runtime";
 import { TARGET } from "../gke/pod-settings";
 import { CHECK_IS_OFF } from "../gke/slice-check";
 import { kubernetes } from "../common/libraries";
@@ -19,7 +19,7 @@ import { Barrier } from "../common/barrier";
 import { Defaults } from "../common/defaults";
 import { keepSpelling } from "../common/spelling";
 import type { TpuRayClusterArgs } from "./args";
-import { declareToken, TOKEN_KEY, tokenSecret, tokenVariables } from "./identity";
+import { declareToken, TOKEN_KEY, tokenSecret, tokenVariables } from "./token";
 import { CLIENT_LABEL, isAutoscaled, networkPolicySpec, rayClusterSpec } from "./manifest";
 import { planRay, warnOfLargeHead, type RayPlan } from "./plan";
 
@@ -35,7 +35,7 @@ const PODS = `${OURS}/pods`;
 export class TpuRayCluster extends TpuComponent {
   /** What the check measured. The counts are those of one slice, and `hosts` lists every slice's. */
   readonly devices: pulumi.Output<DeviceReport>;
-  /** The same, slice by slice. */
+  /** The report of each slice by itself. */
   readonly sliceDevices: pulumi.Output<DeviceReport[]>;
   /** The dashboard and job API, for pods with `clientLabels`. What uses it waits for the check. */
   readonly address: pulumi.Output<string>;
@@ -54,13 +54,7 @@ export class TpuRayCluster extends TpuComponent {
     super(planned, policyInputs(plan), opts);
     requireWayIn(this, `TpuRayCluster "${name}"`, args.cluster);
     const { namespace, verify } = plan.check;
-    const scope = {
-      owner: this,
-      name,
-      base: `${plan.name}-ray`,
-      opts: insideOf(this, name, args.cluster),
-      isAutopilot: isAutopilot(args.cluster),
-    };
+    const scope = podScope(this, name, `${plan.name}-ray`, args.cluster);
     const choices = { ray: { named: plan.rayVersion, fallback: DEFAULT_RAY } };
     const rayVersion = new Defaults(`${name}-ray-defaults`, choices, this).get("ray");
     const software = softwareFor(scope, plan, rayVersion);

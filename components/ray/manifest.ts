@@ -6,7 +6,7 @@ import { KEEP_CHIPS_VISIBLE, RAY_PORTS } from "../../catalog/ray";
 import { bucketVolumes, WITH_BUCKETS } from "../gke/buckets";
 import { OURS } from "../gke/names";
 import type { PodSoftware } from "../gke/pod-runtime";
-import { tokenVariables } from "./identity";
+import { tokenVariables } from "./token";
 import type { Group, RayPlan } from "./plan";
 
 /** Pods in the namespace that have this label, with the RayCluster's name as its value, may reach it. */

@@ -3,7 +3,6 @@ import { list, quote, tidy, type Problems } from "../../catalog/problems";
 import { MAX_MULTI_HOST_RAY_NAME, MAX_RAY_NAME, RAY_PYTHONS } from "../../catalog/ray";
 import type { Slice } from "../../catalog/shapes";
 import { withDefaults } from "../../inputs/declaration";
-import { checkAccess } from "../gke/access";
 import { readBuckets } from "../gke/buckets";
 import { planCheck } from "../gke/check-plan";
 import { readName, slug } from "../gke/names";
@@ -24,13 +23,9 @@ export interface Group extends Size {
 export type RayPlan = ReturnType<typeof planRay>;
 
 export function planRay(problems: Problems, args: TpuRayClusterArgs, componentName: string) {
-  checkAccess(problems, args.cluster);
   const groups = readGroups(problems, args.workers);
-  const check = planCheck(
-    problems,
-    args,
-    groups.map(({ slice }) => slice),
-  );
+  const shapes = groups.map(({ slice }) => slice);
+  const check = planCheck(problems, args, shapes);
   const python = check.resolved?.python.split(".", 2).join(".");
   if (python && args.runtime?.image === undefined && !RAY_PYTHONS.includes(python)) {
     problems.add(

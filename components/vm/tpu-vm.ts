@@ -133,20 +133,8 @@ export class TpuVm extends TpuComponent {
 /** What policies see. Keys, metadata and scripts may hold secrets, and outputs would hold up the quota ledger. */
 function policyInputs(args: TpuVmArgs): pulumi.Inputs {
   const { acceleratorType, topology, zone, capacity, slices, multislice, externalIps, verify, autoRelease } = args;
-  const [runtime, quota] = [publicPartOf(args.runtime), quotaPolicyInputs(args.quota)];
-  return {
-    acceleratorType,
-    topology,
-    zone,
-    capacity,
-    slices,
-    multislice,
-    externalIps,
-    verify,
-    quota,
-    runtime,
-    autoRelease,
-  };
+  const plain = { acceleratorType, topology, zone, capacity, slices, multislice, externalIps, verify, autoRelease };
+  return { ...plain, quota: quotaPolicyInputs(args.quota), runtime: publicPartOf(args.runtime) };
 }
 
 /** What a resolver must know of hosts that do not exist yet. */

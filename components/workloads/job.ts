@@ -3,32 +3,27 @@ import * as pulumi from "@pulumi/pulumi";
 import { sliceName } from "../../catalog/commands";
 import { list, Problems, quote } from "../../catalog/problems";
 import { resolveSlice } from "../../catalog/shapes";
-import { unixScript } from "../../catalog/text";
 import { readWorkers } from "../../catalog/workers";
 import { isPending } from "../../inputs/pending";
-import { checkVariableNames } from "../../inputs/runtime";
 import { linksLeaving, readTree, type Tree } from "../../remote/tree";
 import { readAccess, type SliceAccess } from "../hosts/access";
 import { valuesOf } from "../hosts/secrets";
 import { textOf, valueOf } from "../common/outputs";
+import { commandOf, type VariableArgs } from "./program";
 
-/** Where a command or a service runs, and with what. */
-export interface JobArgs {
-  /** The hosts, and the runtime to run in. */
+export interface HostsArgs {
+  /** The hosts, and for a program the runtime to run in. */
   readonly access: SliceAccess;
   /**
-   * Variables beside the runtime's. Secret ones stay out of logs, process lists and plain state. `PULUMI_TPU_WORKER`
-   * holds the host's number, and `PULUMI_TPU_HOSTS` all hosts' addresses with commas between them.
-   * @default none
-   * @maxBytes 131000
-   */
-  readonly env?: Readonly<Record<string, pulumi.Input<string>>>;
-  /**
-   * The hosts to run on, as a list or as text such as `"0,2-5"`.
+   * The hosts to use, as a list or as text such as `"0,2-5"`.
    * @default all
    * @format workers
    */
   readonly workers?: readonly number[] | string;
+}
+
+/** Where a command or a service runs, and with what. */
+export interface JobArgs extends HostsArgs, VariableArgs {
   /**
    * The working directory, such as the `path` of a `SliceFiles`.
    * @default the home folder
@@ -36,16 +31,13 @@ export interface JobArgs {
   readonly directory?: pulumi.Input<string>;
 }
 
-/** A script travels in one variable, and Linux allows a variable 128 KiB. */
-const LONGEST_SCRIPT_BYTES = 100_000;
-
 /** Checks an access and a choice of its hosts. */
-export function planWorkers(problems: Problems, { access, workers }: Pick<JobArgs, "access" | "workers">) {
+export function planWorkers(problems: Problems, { access, workers }: HostsArgs) {
   readAccess(problems, access);
   return readWorkers(problems, "workers", workers, hostCount(access));
 }
 
-/** Undefined where it is not known in a preview, and for a parked slice. */
+/** The number of an access's hosts. It is undefined if a preview does not know it, and for a parked slice. */
 export function hostCount(access: SliceAccess): number | undefined {
   const { shape, hosts, slices = 1 } = access;
   const slice = shape && new Problems().attempt(() => resolveSlice(shape));
@@ -53,7 +45,6 @@ export function hostCount(access: SliceAccess): number | undefined {
 }
 
 export function planJob(problems: Problems, args: JobArgs): number[] | undefined {
-  checkVariableNames(problems, "env", args.env);
   checkHostPath(problems, "directory", args.directory);
   return planWorkers(problems, args);
 }
@@ -75,38 +66,6 @@ export function planTree(problems: Problems, source: string, exclude?: readonly 
   if (links.length > 0)
     problems.warn(`Links are copied as links, and ${list(links, "and")} will lead out of the copy.`);
   return tree;
-}
-
-/** Judges a script that is a plain value. */
-export function checkScript(
-  problems: Problems,
-  script: unknown,
-  argument = "script",
-  instead = "copy it with SliceFiles",
-): void {
-  if (isPending(script)) return;
-  if (typeof script !== "string" || !script.trim()) {
-    return problems.add(
-      `${argument} ${quote(script)} is not a script; give the text for bash, such as "python train.py".`,
-    );
-  }
-  const bytes = Buffer.byteLength(script);
-  if (bytes > LONGEST_SCRIPT_BYTES) {
-    problems.add(`${argument} has ${bytes} bytes, past the limit of ${LONGEST_SCRIPT_BYTES}; ${instead}.`);
-  }
-  const [shebang] = /^#!.*/.exec(script.trimStart()) ?? [];
-  if (shebang && !/\b(ba)?sh\b/.test(shebang)) {
-    problems.add(`${argument} starts with ${quote(shebang)}, but bash runs it; ${instead} and call it there.`);
-  }
-}
-
-/** A program's arguments are in the process list, whatever starts it. */
-export async function warnOfSecretWords(owner: pulumi.Resource, command: unknown): Promise<void> {
-  if (!Array.isArray(command) || !(await pulumi.isSecret(pulumi.output(command)))) return;
-  await pulumi.log.warn(
-    "command has a secret among its words, which every user of the hosts can see with `ps`. Give it in env.",
-    owner,
-  );
 }
 
 export function checkHostPath(problems: Problems, argument: string, path: unknown): void {
@@ -131,11 +90,10 @@ export function pathToOutput(typed: pulumi.Input<string>, inherited?: pulumi.Out
     .apply(([path, isInherited]) => (isInherited || /^[~/]/.test(path) ? path : `~/${path.replace(/^\.(\/+|$)/, "")}`));
 }
 
-/** A job as the agent takes it. */
+/** A job as the agent takes it. The order of its keys is in users' triggers. */
 export function jobOf(args: JobArgs & { readonly script?: pulumi.Input<string> }, workers: number[] | undefined) {
-  const env = textOf(args.env);
-  const script = args.script && pulumi.output(args.script).apply((text) => unixScript(String(text)));
-  return { script, env, workers, directory: args.directory, runtime: args.access.runtime?.name };
+  const { script } = commandOf(args.script);
+  return { script, env: textOf(args.env), workers, directory: args.directory, runtime: args.access.runtime?.name };
 }
 
 /** What a job may print that could be a secret: its own variables, and its runtime's. */

@@ -42,11 +42,18 @@ export interface Readiness {
   readonly seconds?: number;
 }
 
-/** `running` are the hosts that the service is on, of so many `hosts`. */
+export interface ReadinessLimits {
+  /** The number of hosts, where it is known, and those that the program runs on, where that is not all of them. */
+  readonly hosts?: number;
+  readonly running?: readonly number[];
+  /** How long the deploy waits, and the argument that says so. */
+  readonly timeout: { readonly argument: string; readonly seconds: number };
+}
+
 export function planReadiness(
   problems: Problems,
   readiness: Readiness,
-  { running, hosts, timeoutSeconds }: { running?: number[]; hosts?: number; timeoutSeconds: number },
+  { running, hosts, timeout }: ReadinessLimits,
 ): GivenFields<ReadinessArgs> {
   const { port, path, address, log, seconds } = withDefaults("Readiness", readiness);
   if (port === undefined && (readiness.path ?? address) !== undefined) {
@@ -62,8 +69,8 @@ export function planReadiness(
       `readiness.log ${quote(log)} is not part of a line; give text that the program prints, such as "step 1".`,
     );
   }
-  if (seconds !== undefined && seconds >= timeoutSeconds) {
-    problems.add(`readiness.seconds ${seconds} cannot pass within timeoutSeconds ${timeoutSeconds}; raise that.`);
+  if (seconds !== undefined && seconds >= timeout.seconds) {
+    problems.add(`readiness.seconds ${seconds} cannot pass within ${timeout.argument} ${timeout.seconds}; raise that.`);
   }
   const workers = readWorkers(problems, "readiness.workers", readiness.workers, hosts);
   if (running && workers?.some((worker) => !running.includes(worker))) {

@@ -97,7 +97,7 @@ export function announcePlan(name: string, parent: pulumi.Resource, access: Slic
     .catch(() => undefined);
 }
 
-/** Undefined where it is not known, for whatever reason: a deploy never fails for want of this. */
+/** The health that a service has published. Any failure to read it gives undefined, and never fails a deploy. */
 async function healthOf(access: SliceAccess, place: GivenFields<Partial<ServicePlace>>) {
   const known = await valueOf<unknown>(pulumi.output({ nodes: access.nodes ?? [], ...place }));
   const { nodes = [], token, ...rest } = (known ?? {}) as Partial<ServicePlace> & { nodes?: SliceRef[] };

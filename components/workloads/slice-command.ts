@@ -1,12 +1,14 @@
 import type * as pulumi from "@pulumi/pulumi";
 import { withDefaults } from "../../inputs/declaration";
+import { checkVariableNames } from "../../inputs/runtime";
 import type { CommandResult } from "../../remote/report";
 import { planComponent, TpuComponent } from "../common/component";
 import type { SliceAccess } from "../hosts/access";
 import { behind } from "../hosts/check";
 import { step } from "../hosts/step";
 import { Barrier } from "../common/barrier";
-import { checkScript, jobOf, planJob, sensitiveIn, type JobArgs } from "./job";
+import { jobOf, planJob, sensitiveIn, type JobArgs } from "./job";
+import { checkScript } from "./program";
 
 export interface SliceCommandArgs extends JobArgs {
   /**
@@ -45,6 +47,7 @@ export class SliceCommand extends TpuComponent {
   constructor(name: string, args: SliceCommandArgs, opts?: pulumi.ComponentResourceOptions) {
     const planned = planComponent("SliceCommand", name, args, (problems, args) => {
       checkScript(problems, args.script);
+      checkVariableNames(problems, "env", args.env);
       return { workers: planJob(problems, args) };
     });
     super(planned, {}, opts);

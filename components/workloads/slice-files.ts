@@ -12,11 +12,10 @@ import { Barrier } from "../common/barrier";
 import type { GivenFields } from "../common/given";
 import { LifecycleResource } from "../common/resource";
 import { declareFiles } from "./declared-files";
-import { checkHostPath, pathToOutput, planTree, planWorkers } from "./job";
+import { checkHostPath, pathToOutput, planTree, planWorkers, type HostsArgs } from "./job";
 import { Cleanup, Ownership } from "./owner";
 
-export interface SliceFilesArgs {
-  readonly access: SliceAccess;
+export interface SliceFilesArgs extends HostsArgs {
   /**
    * A local directory of at most 256 MiB and 20,000 files, relative to the Pulumi program. What `.gitignore` files in it
    * and above it name is left out, and so are `.git`, `.env` files and private keys.
@@ -34,12 +33,6 @@ export interface SliceFilesArgs {
    * @example ["data/", "*.ckpt"]
    */
   readonly exclude?: readonly string[];
-  /**
-   * The hosts to copy to, as a list or as text such as `"0,2-5"`.
-   * @default all
-   * @format workers
-   */
-  readonly workers?: readonly number[] | string;
 }
 
 /** Files on a slice's hosts. A step will not do, as its input is kept in state. */
@@ -78,7 +71,7 @@ export class SliceFiles extends TpuComponent {
     const ownership = new Ownership("SliceFiles", name, this, access);
     const folder = resolve(source);
     const inputs = { ...ownership.inputs, workers, path: destination, source: { folder, exclude } };
-    // Also on a parked slice, or a move there would be taken for a removal, which leaves the files behind.
+    // A parked slice has a cleanup too. Otherwise a move to that slice would pass for a removal, and leave the files behind.
     const cleanup = new Cleanup(`${name}-cleanup`, inputs, this);
     const declareCopy = () => {
       const owner = ownership.ownerFrom(cleanup);

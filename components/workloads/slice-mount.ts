@@ -87,7 +87,7 @@ export class SliceMount extends TpuComponent {
     });
     const mounted = new Barrier(`${name}-mounted`, [resource], this);
     if (bucket !== undefined) report.apply((found) => found && !found.tuned && void warnOfOldOptions(name, this));
-    // Behind the mount, so that its refusal comes before a job is stopped or the disk is unmounted.
+    // The guard depends on the mount, so that its refusal comes before a job is stopped or the disk is unmounted.
     source.guard?.(mounted);
     const marks: Record<string, pulumi.Input<string>> = holder
       ? { source: markOf([source.args.bucket, source.id, plan.readOnly]) }

@@ -16,54 +16,19 @@ import { behind } from "../hosts/check";
 import { step } from "../hosts/step";
 import { safeName, stackToType } from "../common/names";
 import { Barrier } from "../common/barrier";
-import {
-  checkHostPath,
-  checkScript,
-  hostCount,
-  jobOf,
-  planJob,
-  sensitiveIn,
-  sliceOf,
-  warnOfSecretWords,
-  type JobArgs,
-} from "./job";
+import { checkHostPath, hostCount, jobOf, planJob, sensitiveIn, sliceOf, type JobArgs } from "./job";
 import { Cleanup, Ownership, triggerFrom } from "./owner";
-import { planReadiness, type Readiness } from "./readiness";
+import { commandOf, planProgram, warnOfSecretWords, type ProgramArgs } from "./program";
 import { announcePlan, announceService, noticeRestart } from "./service-news";
 import { declareEnding } from "./service-version";
 
-export interface SliceServiceArgs extends JobArgs {
-  /**
-   * The program and its arguments, which no shell reads. Text is run as a bash script.
-   * @default none; with `image`, the image's own. A list is then passed to its entrypoint, as `docker run` does
-   * @format words
-   * @example ["python", "train.py"]
-   * @needsValue
-   */
-  readonly command?: pulumi.Input<string> | readonly pulumi.Input<string>[];
+export interface SliceServiceArgs extends JobArgs, ProgramArgs {
   /**
    * A container to run in, with the flags that TPUs need. It sees the home folder and every `SliceMount`.
    * @default the access's runtime
    * @needsValue
    */
   readonly image?: pulumi.Input<string>;
-  /**
-   * What the deploy waits for. A crash before then fails it, and a program that has succeeded is ready.
-   * @default in a runtime, that it has held the chips for ten seconds or run for a minute; without one, five seconds
-   */
-  readonly readiness?: Readiness;
-  /**
-   * How often it is started again after a crash, before it has failed. Changing this restarts nothing.
-   * @default no limit
-   */
-  readonly maxRestarts?: number;
-  /**
-   * Exit codes that mean "start me again", as after a last save. They count as no crash, unless they come at once, time
-   * after time. Changing this restarts nothing.
-   * @default [143], with which SIGTERM ends a program
-   * @example [143, 75]
-   */
-  readonly restartExitCodes?: readonly number[];
   /**
    * Set for a helper such as TensorBoard, which neither `autoRelease` nor `watch` waits for. Changing this restarts nothing.
    * @default false
@@ -74,17 +39,6 @@ export interface SliceServiceArgs extends JobArgs {
    * @default none: the log is lost with the hosts
    */
   readonly logDirectory?: pulumi.Input<string>;
-  /**
-   * Values whose change restarts the service, such as the `hash` of a `SliceFiles`.
-   * @default none: new code is picked up at the next start
-   */
-  readonly restartOn?: readonly pulumi.Input<unknown>[];
-  /**
-   * How long the program has to save its work between SIGTERM and SIGKILL. An hour at most.
-   * @default 30
-   * @maximum 3600
-   */
-  readonly stopSeconds?: number;
   /**
    * How long the deploy waits for the service to be ready.
    * @default 600
@@ -101,7 +55,8 @@ const services = new Declared<string>();
 
 /**
  * Keeps a training job or a server running under systemd, past the deploy and past a reboot. A job that exits with 0
- * on every host, unasked, is done, also on a new slice. After a crash on any host it starts again on all of them, ever more slowly. Removing it from the program stops it.
+ * on every host, unasked, is done, also on a new slice. After a crash on any host it starts again on all of them, ever more slowly.
+ * Removing it from the program stops it. A change to `readiness`, `maxRestarts` or `restartExitCodes` restarts nothing.
  */
 export class SliceService extends TpuComponent {
   /** Its name for `systemctl`. */
@@ -121,15 +76,13 @@ export class SliceService extends TpuComponent {
     const background = args.background || undefined;
     const own = safeName(name);
     void warnOfSecretWords(this, command);
-    const words = Array.isArray(command) ? command.map((word) => pulumi.output(word).apply(String)) : undefined;
-    const script = words ? undefined : (command as pulumi.Input<string> | undefined);
-    const job = { ...jobOf({ ...args, script }, undefined), command: words, image, logDirectory };
+    const job = { ...jobOf(args, undefined), ...commandOf(command), image, logDirectory };
     const service = { job, workers, stopSeconds, restartOn, readiness, maxRestarts, restartExitCodes, background };
     const again = asksToReplace(`${name}-service`);
     const ending = declareEnding(name, this, access, service, again);
 
     const ownership = new Ownership("SliceService", name, this, access);
-    // As it depends on all that the job does, a job that moves is stopped only once its new place is ready.
+    // The cleanup depends on all that the job needs, so that a job that moves is stopped only once its new place is ready.
     const inputs = {
       ...ownership.inputs,
       workers,
@@ -173,19 +126,8 @@ export class SliceService extends TpuComponent {
   }
 }
 
-/** Exit 0 is success, so it cannot also ask for a restart. */
-function readExitCodes(problems: Problems, typed: readonly number[]): number[] {
-  const codes = typed.flatMap((code, at) => problems.count(`restartExitCodes[${at}]`, code ?? 1, 1, 255) ?? []);
-  return [...new Set(codes)].sort((a, b) => a - b);
-}
-
 function planService(problems: Problems, args: SliceServiceArgs) {
-  const { command, image, restartOn = [] } = args;
-  if (command === undefined || (Array.isArray(command) && command.length === 0)) {
-    if (!image && !problems.hasRefused("command", "image"))
-      problems.add('command is missing; give one such as ["python", "train.py"], or an image.');
-  } else if (!Array.isArray(command)) checkScript(problems, command, "command");
-  if (!Array.isArray(restartOn)) problems.add("restartOn is not a list; write it like [code.hash].");
+  const { image } = args;
   checkHostPath(problems, "logDirectory", args.logDirectory);
   const workers = planJob(problems, args);
   const { timeoutSeconds, stopSeconds } = withDefaults("SliceServiceArgs", args);
@@ -196,11 +138,15 @@ function planService(problems: Problems, args: SliceServiceArgs) {
         `Google's limit of ${limitSeconds} s. Lower it, or raise autoRelease.afterSeconds.`,
     );
   }
-  const around = { running: workers, hosts: hostCount(args.access), timeoutSeconds };
+  const program = planProgram(problems, args, {
+    hasEntrypoint: Boolean(image) || problems.hasRefused("image"),
+    hosts: hostCount(args.access),
+    running: workers,
+    timeout: { argument: "timeoutSeconds", seconds: timeoutSeconds },
+  });
   return {
+    ...program,
     workers,
-    restartExitCodes: args.restartExitCodes && readExitCodes(problems, args.restartExitCodes),
     image: image === undefined || isPending(image) ? image : readImage(problems, "image", image),
-    readiness: args.readiness && planReadiness(problems, args.readiness, around),
   };
 }

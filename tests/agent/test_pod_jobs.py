@@ -1,57 +1,26 @@
 """A job's pods as real processes, each on a loopback address of its own, and Kueue's reasons."""
 
 import base64
-import json
 import os
 import signal
 import subprocess
-import sys
 import time
-from pathlib import Path
 
 import pytest
+from runners import REPO, start_pod
 
-from agent import bundle
 from agent.pods import admission, job_run, job_watch, outcome
-
-REPO = Path(__file__).parents[2]
-
-# Only the cluster's DNS and the kubelet's file are put in place.
-POD = """
-import json, os, socket, sys
-from agent import bundle
-bundle.catalog.update(json.loads(os.environ["CATALOG"]))
-from agent.pods import main, outcome
-outcome.MESSAGE_FILE = "message-" + os.environ["JOB_COMPLETION_INDEX"]
-connect = socket.create_connection
-socket.create_connection = lambda to, seconds: connect((os.environ["NETWORK"] + str(int(to[0][6]) + 1), to[1]), seconds)
-main.main()
-"""
 
 
 @pytest.fixture
 def start(tmp_path):
     started = []
-    network = f"127.{100 + os.getpid() % 100}.{os.getpid() // 100 % 256}."
 
-    def start_pod(index, script, hosts=2):
-        request = {"role": "run-job", "script": script, "slices": 1, "hosts": hosts, "prefix": "job", "subdomain": "s"}
-        env = {
-            "PATH": os.environ["PATH"],
-            "PYTHONPATH": str(REPO),
-            "CATALOG": json.dumps(bundle.catalog),
-            "NETWORK": network,
-            "PULUMI_TPU_ROOT": str(tmp_path),
-            "PULUMI_TPU_REQUEST": json.dumps({**request, "started": str(tmp_path / "started")}),
-            "PULUMI_TPU_ADDRESS": f"{network}{index + 1}",
-            "PULUMI_TPU_SLICE": "0",
-            "JOB_COMPLETION_INDEX": str(index),
-        }
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        started.append(subprocess.Popen([sys.executable, "-c", POD], cwd=tmp_path, env=env, **pipes))
+    def start_one(index, script, hosts=2, **request):
+        started.append(start_pod(tmp_path, index, {"script": script, "hosts": hosts, **request}, subprocess.PIPE))
         return started[-1]
 
-    yield start_pod
+    yield start_one
     for pod in started:
         pod.kill()
         pod.communicate()
@@ -61,13 +30,10 @@ def read_until(pod, words):
     assert any(words in line for line in pod.stdout)
 
 
-def test_a_program_that_saves_on_sigterm_gets_the_time_and_has_not_finished(start, tmp_path):
-    saver = "(trap 'sleep 1; touch saved; exit 0' TERM; echo running; while :; do sleep 0.1; done) & wait"
-    pod = start(0, f"trap 'exit 0' TERM; {saver}", hosts=1)
-    read_until(pod, "running")
-    pod.send_signal(signal.SIGTERM)
-    assert pod.wait() == 143
-    assert (tmp_path / "saved").exists()
+def test_a_line_in_one_pods_log_makes_every_pod_ready(start, tmp_path):
+    wait = "until test -e started-0 && test -e started-1; do sleep 0.1; done"
+    pods = [start(0, wait, readiness={"log": "step 1"}), start(1, f"echo step 1; {wait}", readiness={"log": "step 1"})]
+    assert [pod.wait(60) for pod in pods] == [0, 0]
 
 
 def test_no_program_starts_until_every_pod_is_there(start, tmp_path):

@@ -10,8 +10,8 @@ from agent import layout, output
 from agent.diagnosis import describe
 from agent.failure import Finding, HostFailure, StepFailure
 from agent.jobs import health, launch, log, readiness, transfer
-from agent.jobs.gang import Cause, Ending, Gang
-from agent.jobs.signs import Signs
+from agent.jobs.gang import Ending, Gang
+from agent.supervision.signs import Cause, Signs
 from agent.transport.worker import Host
 
 HOST = Host(0, ["10.0.0.1"], {})
@@ -125,9 +125,9 @@ def test_only_hasty_runs_in_a_row_come_to_a_crash():
 def test_a_kill_for_lack_of_memory_is_a_crash_whatever_the_status(tmp_path):
     layout.write(tmp_path / "proc/vmstat", "pgfault 5\noom_kill 3\n")
     signs = Signs(asks_google=False)
-    assert signs.cause_of(143, [143]) == Cause.TOLD
+    assert signs.cause_of(143, {}) == Cause.TOLD
     layout.write(tmp_path / "proc/vmstat", "pgfault 5\noom_kill 4\n")
-    assert [signs.cause_of(143, [143]), signs.cause_of(0, [143])] == [Cause.OUT_OF_MEMORY, None]
+    assert [signs.cause_of(143, {}), signs.cause_of(0, {})] == [Cause.OUT_OF_MEMORY, None]
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 7, 100])

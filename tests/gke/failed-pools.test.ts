@@ -4,8 +4,9 @@ import { tpuPools, withoutKubernetes } from "../support/gke";
 
 const program = (topology = "2x2x2") => `
 const v7 = { acceleratorType: "tpu7x", topology: "2x2x2", zone: "us-central2-b" };
+const roomForPools = [{ acceleratorType: "tpu7x", topology: "${topology}" }];
 const quota = { enabled: false };
-const cluster = new tpu.TpuCluster("ml", { location: v7.zone, rayOperator: false, autoProvisioning: [v7], quota });
+const cluster = new tpu.TpuCluster("ml", { location: v7.zone, rayOperator: false, autoProvisioning: [v7], roomForPools, quota });
 new tpu.TpuNodePool("v7", { ...v7, topology: "${topology}", cluster: cluster.access, verify: { enabled: false }, quota });`;
 
 let project: Project;

@@ -2,6 +2,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { RESTARTS_LABEL } from "../../dist/catalog/batch";
 import { Project, REPO, succeeded, until } from "../support/project";
 import { everything, google, kubeOf, makeCluster, NAMESPACE, proven } from "../support/gke";
 
@@ -159,6 +160,26 @@ test("an edit runs the job that failed again, and none of those that have finish
   expect(await logs("crash")).toBe("[0] corrected\n[1] corrected\n");
   expect(order()).toBe("urgent\nusual\n");
   expect(await status()).toEqual(expect.arrayContaining([{ name: "usual", state: "done", hosts: 4, restarts: 0 }]));
+});
+
+test("a job that asks for it starts again with no restart allowed, is ready by its log, and shows none of its secrets", async () => {
+  const kube = kubeOf(project);
+  await kube.call("POST", `${NAMESPACE}/secrets`, { metadata: { name: "theirs" }, stringData: { KEY: "their-key" } });
+  const script = `
+    [ "$PULUMI_TPU_WORKER" = 1 ] || sleep 600
+    [ -e /checkpoints/saved ] || { touch /checkpoints/saved; exit 75; }
+    echo resumed with ${SECRET} and "$KEY"; sleep 600`;
+  const args = 'slices: 1, restartExitCodes: [75], readiness: { log: "resumed" }, secrets: ["theirs"]';
+  const job = `unchecked("saver", { ${args}, command: pulumi.secret(${JSON.stringify(script)}) });`;
+  const { text } = await project.program(BASE + job).engine.up("--skip-preview");
+  expect(text).toContain('The job "saver" is running.');
+  const { restarts, restartsCountTowardsMax = 0 } = (await jobSet("saver")).status;
+  expect({ restarts, restartsCountTowardsMax }).toEqual({ restarts: 1, restartsCountTowardsMax: 0 });
+  expect(await logs("saver")).toBe("[1] resumed with [secret] and [secret]\n");
+  const pods = await kube.list(`${NAMESPACE}/pods?labelSelector=job-name=saver-sandbox-slice-0`);
+  expect(pods[0].metadata.labels[RESTARTS_LABEL]).toBe("1");
+  expect(JSON.stringify(pods)).not.toContain(SECRET);
+  await kube.call("DELETE", `${NAMESPACE}/secrets/theirs`);
 });
 
 test("a destroy leaves the cluster as it was found", async () => {

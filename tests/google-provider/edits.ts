@@ -146,7 +146,10 @@ const cluster: Story = {
     [{ privateNodes: undefined }, each("update", "ml", "ml-system", "pool-0")],
     [{ systemPool: { machineType: "n2-standard-16", minNodes: 2, maxNodes: 5 } }, { "ml-system": "update" }],
     [{ serviceAccount: ACCOUNT }, { "ml-system": "replace" }],
-    [{ autoProvisioning: ironwood("2x2x2") }, { ml: "update", "ml-2x2x2": "create" }],
+    [
+      { autoProvisioning: ironwood("2x2x2"), roomForPools: [{ acceleratorType: "v5e-4" }] },
+      { ml: "update", "ml-2x2x2": "create" },
+    ],
     [{ autoProvisioning: ironwood("2x2x4") }, { ml: "update", "ml-2x2x2": "delete", "ml-2x2x4": "create" }],
     [{ roomForPools: [{ acceleratorType: "v5e-4", slices: 3 }], quota: { enabled: false } }, { ml: "update" }],
     [{ serviceAccount: undefined }, { ml: "update", "ml-system": "replace" }],

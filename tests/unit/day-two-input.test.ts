@@ -124,12 +124,6 @@ test("bad input is refused, with all of its problems at once", async () => {
       'SliceService("k", { access: pod, readiness: { port: 0 }, restartOn: "x" })',
       /readiness\.port[^]*command is missing[^]*restartOn/,
     ],
-    ['SliceService("m", { access: pod, command: "x", readiness: {} })', /nothing to wait for/],
-    ['SliceService("n", { access: pod, command: "x", readiness: { seconds: 900 } })', /within timeoutSeconds 600/],
-    [
-      'SliceService("o", { access: pod, command: "x", readiness: { log: "", path: "/" } })',
-      /add readiness.port[^]*log ""/,
-    ],
     ['SliceService("l", { access: pod, image: "--privileged" })', /not an image's name/],
   ];
   const attempts = cases.map(([call], at) => `try { new tpu.${call} } catch (error) { keep(${at}, error.message) }`);

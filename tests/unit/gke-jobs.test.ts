@@ -22,13 +22,11 @@ describe("bad input", () => {
     [{ slices: 13 }, "slices 13 is more than the 12 that the placement can have"],
     [{ name: "n".repeat(48) }, "such as NAME-slice-0-3; set name to one of at most 47"],
     [{ name: "n".repeat(47), slices: 11 }, "such as NAME-slice-10-3; set name to one of at most 46"],
-    [{ command: [] }, "command has no program"],
     [{ command: "#!/usr/bin/env python\nprint(1)" }, "put it in source and call it there"],
     [{ priority: "high" }, "priority means nothing without queue"],
     [{ queue: "team", priority: "hihg" }, '"high"'],
     [{ queue: "Research" }, 'queue "Research" is not a queue'],
     [{ timeoutSeconds: 60 }, "timeoutSeconds means nothing without waitForEnd"],
-    [{ env: { "my-name": "1" } }, '"my-name"'],
     [{ source: "no-such-folder" }, 'source "no-such-folder" is not a directory'],
   ])("to a job: %j", (args, words) => expect(() => job(args)).toThrow(words));
 
@@ -97,7 +95,9 @@ describe("under mocks", () => {
       const [a, b] = ["/a", "/b"].map((path) => ({ bucket: "data", path, grantAccess: false }));
       const same = { name: "train", command: "echo 1\\necho 2", env: { A: "1", B: "2" }, buckets: [a, b] };
       keep("devices", job("first", same).devices);
-      job("respelt", { ...same, command: "echo 1\\r\\necho 2", env: { A: "1", B: 2 }, buckets: [b, { ...a, bucket: "gs://data" }], maxRestarts: 0 });
+      job("respelt", { ...same, command: "echo 1\\r\\necho 2", env: { A: "1", B: 2 }, buckets: [b, { ...a, bucket: "gs://data" }], maxRestarts: 0, restartExitCodes: [143] });
+      job("patient", { ...same, restartExitCodes: [75] });
+      job("awaited", { ...same, readiness: { log: "step" } });
       job("unwatched", { ...same, verify: { enabled: false }, waitForEnd: true });
       job("other", { ...same, env: { A: "1", B: "3" } });
       job("single", { queue: undefined, slices: 3, placement: tpu.resolvePlacement({ acceleratorType: "v5e-4", capacity: "spot" }) });`);
@@ -105,11 +105,9 @@ describe("under mocks", () => {
 
   test("a job claims no proof, and only an edit that means something restarts it", () => {
     expect(found.kept.devices).toMatchObject({ proven: false });
-    expect(["respelt", "unwatched", "other"].map((name) => runOf(name) === runOf("first"))).toEqual([
-      true,
-      true,
-      false,
-    ]);
+    expect(
+      ["respelt", "unwatched", "other", "patient", "awaited"].map((name) => runOf(name) === runOf("first")),
+    ).toEqual([true, true, false, false, false]);
   });
 
   test("slices of one host share their pool, so only larger ones get one to themselves", () => {

@@ -8,7 +8,7 @@ beforeAll(async () => {
   found = await underMocks(`
     process.env.GOOGLE_PROJECT = "ours";
     const v7 = { acceleratorType: "tpu7x", topology: "2x2x2", zone: "us-central1-c" };
-    const cluster = new tpu.TpuCluster("ml", { location: "us-central1", privateNodes: true, autoProvisioning: [v7] });
+    const cluster = new tpu.TpuCluster("ml", { location: "us-central1", privateNodes: true, autoProvisioning: [v7], roomForPools: [{ acceleratorType: "tpu7x-16", slices: 2 }] });
     const pool = new tpu.TpuNodePool("big", { ...v7, cluster: cluster.access, autoscaling: { maxSlices: 2 } });
     const ray = new tpu.TpuRayCluster("ray", {
       cluster: cluster.access,
@@ -27,7 +27,7 @@ test("the components work under mocks, and claim no proof", () => {
   expect(found.resources.filter(({ type }) => type === "gcp:container/cluster:Cluster")).toHaveLength(1);
 });
 
-test("the limits of auto-provisioning make room for the pools declared beside it", () => {
+test("the limits of auto-provisioning have room for the pools that it lists", () => {
   const { resourceLimits } = inputsOf("Cluster", "ml").clusterAutoscaling;
   expect(resourceLimits).toContainEqual({ resourceType: "tpu7x", minimum: 0, maximum: 8 + 16 });
   expect(resourceLimits).toContainEqual({ resourceType: "cpu", minimum: 0, maximum: 24 + 6 * 224 });
@@ -113,4 +113,21 @@ test("on GKE, secrets and the passwords of indexes are in no input that is not i
   );
   expect(JSON.stringify(resources, (_key, value) => (isSecret(value) ? undefined : value))).not.toContain("canary");
   expect(JSON.stringify(resources.filter(({ type }) => /:(Job|RayCluster)$/.test(type)))).not.toContain("canary");
+});
+
+test("pools that the limits leave out are refused, with entries that make just the room that they need", async () => {
+  const program = (room: string) => `
+    process.env.GOOGLE_PROJECT = "ours";
+    const v5e = { acceleratorType: "v5e", zone: "us-west4-a" };
+    const autoProvisioning = [{ ...v5e, topology: "2x2" }];
+    const cluster = new tpu.TpuCluster("ml", { location: "us-west4", autoProvisioning, ${room} }).access;
+    new tpu.TpuNodePool("pod", { ...v5e, cluster, topology: "2x4", chipsPerHost: 4, autoscaling: { maxSlices: 3 } });
+    new tpu.TpuNodePool("whole", { ...v5e, cluster, topology: "2x4" });
+    new tpu.TpuNodePool("parked", { ...v5e, cluster, topology: "4x4", slices: 0 });`;
+  const listed = '{ acceleratorType: "v5e-16" },';
+  const refusal = await underMocks(program(`roomForPools: [${listed}]`)).then(String, String);
+  const [pasted] = /roomForPools: \[[^]*?\],/.exec(refusal) ?? [refusal];
+  const { resources } = await underMocks(program(pasted.replace("[", `[${listed}`)));
+  const { resourceLimits } = resources.find(({ type }) => type.endsWith(":Cluster"))!.inputs.clusterAutoscaling;
+  expect(resourceLimits).toContainEqual({ resourceType: "tpu-v5-lite-podslice", minimum: 0, maximum: 4 + 3 * 8 + 8 });
 });

@@ -4,7 +4,7 @@ import { allocatable } from "../../dist/catalog/machines";
 import { InputError } from "../../dist/catalog/problems";
 import { resolveSlice } from "../../dist/catalog/shapes";
 import { together } from "../../dist/components/gke/agent-jobs";
-import { planCluster, resourceLimits } from "../../dist/components/gke/cluster-plan";
+import { planCluster } from "../../dist/components/gke/cluster-plan";
 import { kubeconfigFor } from "../../dist/components/gke/kubeconfig";
 import { slug } from "../../dist/components/gke/names";
 import { resolvePlacement } from "../../dist/components/gke/placement";
@@ -146,8 +146,7 @@ describe("a placement", () => {
 
 describe("a cluster", () => {
   const limits = (...autoProvisioning: object[]) => {
-    const { provisions, systemPool } = cluster({ autoProvisioning });
-    return Object.fromEntries(resourceLimits(provisions, systemPool).map((one) => [one.resourceType, one.maximum]));
+    return Object.fromEntries(cluster({ autoProvisioning }).limits!.map((one) => [one.resourceType, one.maximum]));
   };
 
   test("its limits count whole machines on top of the system pool, and chips by label", () => {

@@ -28,7 +28,7 @@ test("the names and types of every component's children", async () => {
     add(tpu.SliceService, "service", { access, command: ["true"] });
 
     const shape = { acceleratorType: "v5e-16", zone: "europe-west4-b" };
-    const cluster = add(tpu.TpuCluster, "cluster", { location: "europe-west4", project: "p", autoProvisioning: [shape] });
+    const cluster = add(tpu.TpuCluster, "cluster", { location: "europe-west4", project: "p", autoProvisioning: [shape], roomForPools: [{ acceleratorType: "v5e-16" }, { acceleratorType: "tpu7x-16" }] });
     const pool = add(tpu.TpuNodePool, "pool", { ...shape, cluster: cluster.access });
     add(tpu.TpuNodePool, "tpu7x", { acceleratorType: "tpu7x-16", zone: "europe-west4-b", cluster: cluster.access });
     add(tpu.PlacementCheck, "placement", { cluster: cluster.access, placement: cluster.placements[0] });

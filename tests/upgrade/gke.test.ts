@@ -25,6 +25,9 @@ describe.each(RELEASES)("a cluster from release %s", (release) => {
   const running = async () => ({
     pools: tpuPools(project).map(({ hash, config }) => ({ hash, config })),
     pods: (await kubeOf(project).list(`${NAMESPACE}/pods`)).map(({ metadata }) => metadata.uid).sort(),
+    code: (await kubeOf(project).list(`${NAMESPACE}/secrets`))
+      .filter(({ metadata }) => metadata.name.includes("-source-"))
+      .map(({ metadata }) => metadata.uid),
     queues: hasJobs && (await kubeOf(project).list(QUEUES)).map(({ metadata, spec }) => [metadata.uid, spec]),
   });
   const jobStates = async () => {
@@ -41,7 +44,9 @@ describe.each(RELEASES)("a cluster from release %s", (release) => {
   afterAll(() => project.close());
 
   test("keeps its nodes, pods and queues, and no check or job runs again", async () => {
-    expect(await upgrade(project, { needsEngine: true })).toEqual([]);
+    // The Secret with the code gets a new URN through an alias, as `.env` has left its hash. `running` has its UID.
+    const renamed = hasJobs ? [expect.stringMatching(/^long-source-/)] : [];
+    expect(await upgrade(project, { needsEngine: true })).toEqual(renamed);
     expect(await running()).toEqual(original);
     expect(await jobStates()).toEqual(hasJobs ? { short: "done 0", long: "running 0", waiting: "queued 0" } : {});
   });

@@ -6,6 +6,8 @@ const v5e = { acceleratorType: "tpu-v5-lite-podslice", zone: "europe-west4-b" };
 const cluster = new tpu.TpuCluster("ml", {
   location: "europe-west4",
   autoProvisioning: [{ ...v5e, topology: "2x4", chipsPerHost: 4, capacity: "spot" }],
+  // Its limits count every node, so they need room for the two pools below.
+  roomForPools: [{ acceleratorType: "v5e-4", slices: 2 }, { acceleratorType: "v5e-16" }],
 });
 
 // Two independent slices of one host.

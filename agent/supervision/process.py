@@ -1,19 +1,19 @@
-"""One run of a service's program on one host, on the host itself or in a container."""
+"""One run of a program on one host: in a pod, on a VM, or in a container on a VM."""
 
 from __future__ import annotations
 
 import os
 import signal
+import subprocess
 import threading
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import IO, Any, Callable, Mapping, Sequence
 
-from agent import program, shell
-from agent.jobs.launch import Launch
-from agent.jobs.log import Log
-from agent.jobs.signs import Signs
+from agent import output, program, shell
 from agent.runtime.container import DOCKER
+from agent.supervision.signs import Signs
 
 POLL_SECONDS = 0.1
 # How long the last output may take, as a child that is left behind can keep the pipe open.
@@ -21,11 +21,22 @@ DRAIN_SECONDS = 1
 
 
 class Program:
-    def __init__(self, job: Launch, container: str, log: Log, signs: Signs) -> None:
-        self.container = container if job.command[: len(DOCKER)] == DOCKER else None
+    """`write` gets the output with its secrets masked. Only `signs` sees it as it was printed."""
+
+    def __init__(
+        self,
+        command: Sequence[str],
+        env: Mapping[str, str],
+        directory: Path | str | None,
+        write: Callable[[bytes], None],
+        signs: Signs,
+        container: str = "",
+    ) -> None:
+        self.container = container if command[: len(DOCKER)] == DOCKER else None
         self.remove_container()
-        self.process = job.start(new_session=True)
-        self.copier = threading.Thread(target=log.copy, args=(self.process.stdout, signs.read), daemon=True)
+        pipes: Any = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        self.process = subprocess.Popen(command, env=env, cwd=directory, start_new_session=True, **pipes)
+        self.copier = threading.Thread(target=copy, args=(self.process.stdout, write, signs), daemon=True)
         self.copier.start()
 
     def is_alive(self) -> bool:
@@ -59,6 +70,14 @@ class Program:
     def remove_container(self) -> None:
         if self.container:
             shell.run([*DOCKER, "rm", "--force", self.container])
+
+
+def copy(pipe: IO[bytes], write: Callable[[bytes], None], signs: Signs) -> None:
+    masker = output.Masker()
+    while chunk := os.read(pipe.fileno(), 65_536):
+        signs.read(chunk)
+        write(masker.take(chunk))
+    write(masker.rest())
 
 
 def has_members(group: int) -> bool:

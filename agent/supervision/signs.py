@@ -1,4 +1,4 @@
-"""The signs by which a supervisor tells a program that was told to end from one that ended by itself."""
+"""The signs by which a runner tells a program that was told to end from one that ended by itself."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ import http.client
 import re
 import time
 from contextlib import suppress
-from typing import Sequence
+from enum import IntEnum
+from typing import Any, Mapping
 
-from agent import layout, metadata
-from agent.jobs.gang import Cause
+from agent import layout, metadata, program
 
 # After jax.distributed.initialize(), JAX catches SIGTERM and prints this. Orbax then saves, and MaxText exits with 0.
 JAX_NOTICE = re.compile(rb"preemption_notifier\.cc.{0,40}SIGTERM caught")
@@ -17,10 +17,24 @@ OUT_OF_MEMORY = re.compile(rb"RESOURCE_EXHAUSTED|MemoryError|out of memory", re.
 LAST_BYTES = 2048
 # A program may take this long to end after the kernel has killed one of its processes.
 AFTER_KILL_SECONDS = 60
+# A program that says "start me again" so soon after its start, so often in a row, has crashed.
+HASTY_SECONDS = 30
+MOST_HASTY_RUNS = 4
+
+
+class Cause(IntEnum):
+    """Why a host's run broke off. A later cause explains earlier ones on other hosts, as JAX aborts without a peer."""
+
+    OTHER_HOST = 0
+    CRASHED = 1
+    TOLD = 2
+    OUT_OF_MEMORY = 3
+    STOPPED = 4
+    LOST = 5
 
 
 class Signs:
-    """Those of one run. Only Google's machines have a metadata server to ask."""
+    """The signs of one run. Only a VM asks Google, as Kubernetes acts on its notices for a pod."""
 
     def __init__(self, asks_google: bool) -> None:
         self.asks_google = asks_google
@@ -41,7 +55,7 @@ class Signs:
         self.has_caught_signal = self.has_caught_signal or bool(JAX_NOTICE.search(text))
         self.last_output = text[-LAST_BYTES:]
 
-    def cause_of(self, status: int, restart_codes: Sequence[int]) -> Cause | None:
+    def cause_of(self, status: int, settings: Mapping[str, Any]) -> Cause | None:
         """Why the program has exited. None if it has succeeded."""
         self.look()
         if self.is_preempted:
@@ -50,7 +64,11 @@ class Signs:
         if status != 0 and (was_killed or OUT_OF_MEMORY.search(self.last_output)):
             return Cause.OUT_OF_MEMORY
         has_maintenance = self.ask("maintenance-event") not in ("", "NONE", self.maintenance)
-        if self.has_caught_signal or has_maintenance or status in restart_codes:
+        if (
+            self.has_caught_signal
+            or has_maintenance
+            or status in settings.get("restartExitCodes", [program.TERMINATED])
+        ):
             return Cause.TOLD
         return Cause.CRASHED if status != 0 else None
 
