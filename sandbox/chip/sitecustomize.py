@@ -8,7 +8,10 @@ import sys
 import time
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
-from typing import Any, Callable
+from typing import Any
+
+# At once, as pip refuses a hook that imports anything after an install has begun.
+from simulated_bucket import as_on_bucket
 
 # The module that starts a framework's devices, and the one here that answers it.
 FITTINGS = {"jax": "simulated_jax", "torch_xla": "simulated_torch_xla", "tensorflow": "simulated_tensorflow"}
@@ -46,15 +49,4 @@ class Fitter:
 
 
 sys.meta_path.insert(0, Fitter())
-
-
-def as_on_bucket(rename: Callable[..., None]) -> Callable[..., None]:
-    def checked(src: Any, dst: Any, **options: Any) -> None:
-        if os.path.isdir(src) and not os.path.islink(src):
-            __import__("simulated_bucket").check_rename(src)
-        rename(src, dst, **options)
-
-    return checked
-
-
 os.rename, os.replace = as_on_bucket(os.rename), as_on_bucket(os.replace)
