@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import json
 import re
-from typing import Iterable, Mapping, Sequence
+from typing import Any, Iterable, Mapping, Sequence
 
 from agent import bundle, output
 from agent.failure import UNKNOWN, Finding, StepFailure
@@ -13,6 +14,8 @@ FEW_LINES = 3
 MOST_GROUPS = 4
 MOST_SPANS = 12
 LONGEST_LINE = 300
+# Well below the 64 KiB at which the command provider hangs.
+LONGEST_REPORT = 32_000
 
 Commands = Mapping[str, Sequence[str]]
 """For a command that the catalogue gives in general, what to type for each slice of these hosts."""
@@ -59,7 +62,7 @@ def group(findings: Mapping[int, Finding]) -> list[list[int]]:
     for worker, finding in sorted(findings.items()):
         # Of a fault with no name, the last line says most.
         words = finding.evidence + (finding.detail.rpartition("\n")[2] if finding.kind == UNKNOWN else "")
-        groups.setdefault((finding.kind, re.sub(r"\S*\d\S*", "", words)), []).append(worker)
+        groups.setdefault((finding.kind, re.sub(r"(?<!\S)\S*\d\S*", "", words)), []).append(worker)
     return sorted(groups.values(), key=lambda workers: (findings[workers[0]].kind == UNKNOWN, len(workers)))
 
 
@@ -94,3 +97,18 @@ def describe(failure: StepFailure, title: str, addresses: Sequence[str], command
     if failure.waiting:
         lines.append(f"{name_workers(failure.waiting)}: only waiting")
     return output.harmless("\n".join([*lines, *failure.notes]))
+
+
+def as_report(failure: StepFailure, title: str, addresses: Sequence[str], commands: Commands) -> dict[str, Any]:
+    """The FailureReport of remote/steps.ts. Its lines are cut shorter until all of it fits on one line of JSON."""
+    workers = group(failure.findings)[0]
+    kind, evidence, _ = failure.findings[workers[0]]
+    texts = {"evidence": " ".join(evidence.splitlines()), "diagnosis": describe(failure, title, addresses, commands)}
+    if kind in bundle.catalog["faults"]:
+        texts["fix"] = fix_for(kind, workers[0], len(addresses), commands)
+    width = output.LONGEST_LINE
+    while True:
+        report = {"kind": kind, "hosts": workers, **{key: output.shown(text, width) for key, text in texts.items()}}
+        if len(json.dumps(report)) <= LONGEST_REPORT or width == 0:
+            return report
+        width //= 2

@@ -1,4 +1,4 @@
-"""All that worker 0 prints. Progress and failures go to stderr, and the report alone to stdout."""
+"""All that worker 0 prints. Progress goes to stderr, and the report or the failure to stdout."""
 
 from __future__ import annotations
 
@@ -95,9 +95,14 @@ def harmless(text: str) -> str:
     return re.sub(ESCAPES, "", text)
 
 
+def shown(text: str, width: int = LONGEST_LINE) -> str:
+    """Our own words, fit for the deployer's terminal. A line is masked before it is cut."""
+    return "\n".join(line[:width] for line in without_tokens(harmless(text)).splitlines())
+
+
 def say(text: str) -> None:
     """Whatever in it comes from another program must have been through `redact`."""
-    sys.stderr.write("".join(f"{line[:LONGEST_LINE]}\n" for line in without_tokens(harmless(text)).splitlines()))
+    sys.stderr.write(shown(text) + "\n" if text else "")
     sys.stderr.flush()
 
 

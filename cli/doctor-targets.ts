@@ -19,7 +19,7 @@ import { expectationOf } from "../remote/check";
 import { LoginError } from "../remote/dial";
 import type { Examination, HostFacts } from "../remote/examination";
 import type { Login } from "../remote/request";
-import { runAgent, type ThisMachine } from "../remote/run-agent";
+import { isCutOff, runAgent, type ThisMachine } from "../remote/run-agent";
 import { servicesIn } from "../state/service-record";
 import { holdKey } from "../remote/ssh-agent";
 import { nameOf } from "../state/stack";
@@ -177,7 +177,7 @@ function runDoctor(
   return runAgent(target, request, { onLog }).catch((error: unknown) => {
     const { kind, fix } = Failure.from(error).parts;
     if (error instanceof LoginError) return faulty(kind, error.seen, [0], fix);
-    if (kind === "host-down") return faulty(kind, "the connection to it was lost", [0]);
+    if (isCutOff(error)) return faulty(kind, "the connection to it was lost", [0]);
     throw error;
   });
 }

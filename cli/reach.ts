@@ -1,7 +1,7 @@
 // The way to a slice's hosts for a command, and the real reason when there is none.
 import { pulumiCommand } from "../catalog/commands";
 import { Failure } from "../catalog/faults/failure";
-import { LoginError } from "../remote/dial";
+import { isCutOff } from "../remote/run-agent";
 import { chooseSlice, type StackSlice } from "../state/slice-record";
 import type { StateResource } from "../state/stack";
 import { joinedSlicesIn } from "../state/targets";
@@ -51,8 +51,6 @@ export function notSetUp(subject: string, stack: string | undefined): Failure {
 /** For a `catch`. A host that does not answer is often a slice that Google has taken back. */
 export function explainLoss(resources: readonly StateResource[], options: SliceOptions) {
   return async (error: unknown): Promise<never> => {
-    const { kind } = Failure.from(error);
-    const isLost = error instanceof LoginError || kind === "host-down";
-    throw (isLost && (await troubleWith(resources, options))) || error;
+    throw (isCutOff(error) && (await troubleWith(resources, options))) || error;
   };
 }

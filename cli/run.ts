@@ -6,7 +6,8 @@ import { Problems } from "../catalog/problems";
 import { nameWorkers, readWorkers } from "../catalog/workers";
 import { LoginError } from "../remote/dial";
 import { warningAbout } from "../remote/health";
-import { NO_TIME_LIMIT, runAgent } from "../remote/run-agent";
+import { isCutOff, NO_TIME_LIMIT, runAgent } from "../remote/run-agent";
+import { StepFailure } from "../remote/step-failure";
 import { servicesIn } from "../state/service-record";
 import type { HealthReport } from "../remote/steps";
 import { softGroupIn } from "../state/targets";
@@ -88,14 +89,10 @@ async function run(command: string[], options: Options): Promise<void> {
   )
     .catch(explainLoss(resources, { ...options, slice: slice.name }))
     .catch((error: unknown): Record<string, number> => {
-      const { kind } = Failure.from(error);
-      if (kind === "host-down" && !(error instanceof LoginError))
-        throw new Failure({
-          kind,
-          evidence: "The connection to worker 0 was lost, which ends the command on every host.",
-        });
-      if (kind !== "step") throw error;
-      // The agent's diagnosis has been printed already.
+      const evidence = "The connection to worker 0 was lost, which ends the command on every host.";
+      if (isCutOff(error) && !(error instanceof LoginError)) throw new Failure({ kind: "host-down", evidence });
+      if (!(error instanceof StepFailure)) throw error;
+      console.error(harmless(error.message));
       process.exitCode = EXIT.finding;
       return {};
     });

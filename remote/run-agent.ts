@@ -4,12 +4,16 @@ import { createInterface } from "node:readline";
 import { Readable, type Writable } from "node:stream";
 import { Failure } from "../catalog/faults/failure";
 import { AGENT_COMMAND, agentPlaces, bundleFor } from "./bundle";
-import { dial, exitOf, openChannel } from "./dial";
+import { dial, exitOf, LoginError, openChannel } from "./dial";
 import { agentInput, type Login, type StepRequest } from "./request";
+import { StepFailure } from "./step-failure";
 import type { StepName, Steps } from "./steps";
 
 /** As a step's `timeoutSeconds`. */
 export const NO_TIME_LIMIT = 365 * 86_400;
+
+/** How much of its output is shown for an agent that ends with no report. */
+export const LAST_LINES = 5;
 
 /** This machine, as a slice of one host with these variables. */
 export interface ThisMachine {
@@ -20,7 +24,7 @@ export interface ThisMachine {
 export interface Listener {
   /** Hears each line of JSON that the step prints, its report last. It may give lines to send back. */
   onMessage?(message: object): Promise<void> | Iterable<string> | void;
-  /** Hears each line of progress or diagnosis. */
+  /** Hears each line of progress. */
   onLog?(line: string): void;
 }
 
@@ -32,7 +36,7 @@ interface AgentProcess {
   stop(): void;
 }
 
-/** Gives a step's report. Its failure is of the kind `step`, with the agent's diagnosis, or else of a lost host's. */
+/** Gives a step's report. It throws a `StepFailure` if the agent has failed, and `isCutOff` tells the other errors. */
 export function runAgent<Step extends StepName>(
   target: Login | ThisMachine,
   request: StepRequest<Step>,
@@ -61,22 +65,31 @@ async function follow<Report>(agent: AgentProcess, login: Login, request: StepRe
   agent.stdin.on("error", () => undefined).write(agentInput(bundleFor("hosts"), login, request));
 
   let report: unknown;
+  let failure: Failure | undefined;
   for await (const line of createInterface(agent.stdout)) {
-    const message = parse(line);
+    failure ??= StepFailure.in(line);
+    const message = !failure && parse(line);
     if (!message) continue;
     report = message;
     const answer = await listener.onMessage?.(message);
     if (!answer) continue;
     // A step that fails stops reading, so nothing waits for the lines to be taken.
     const source = Readable.from(answer, { highWaterMark: 1 });
-    source.on("error", (error) => (log.push(error.message), agent.stop())).pipe(agent.stdin, { end: false });
+    source.on("error", (error) => ((failure ??= Failure.from(error)), agent.stop())).pipe(agent.stdin, { end: false });
   }
   await logged;
   const code = await agent.exited;
+  if (failure) throw failure;
   if (code === 0) return report as Report;
   const ending = code === undefined ? "the connection to worker 0 was lost" : `the agent exited with status ${code}`;
-  const evidence = log.join("\n") || `${request.title} failed: ${ending}.`;
-  throw new Failure({ kind: code === undefined ? "host-down" : "step", evidence });
+  const diagnosis = [`${request.title} failed: ${ending}.`, ...log.slice(-LAST_LINES)].join("\n");
+  if (code === undefined) throw new Failure({ kind: "host-down", evidence: diagnosis });
+  throw new StepFailure({ kind: "unknown", hosts: [0], evidence: ending, diagnosis });
+}
+
+/** Whether worker 0 could not be reached or was lost. If it reports that another host is down, it was reached. */
+export function isCutOff(error: unknown): boolean {
+  return error instanceof LoginError || (!(error instanceof StepFailure) && Failure.from(error).kind === "host-down");
 }
 
 /** A user's .bashrc may print too. */

@@ -36,6 +36,17 @@ export interface Steps {
 
 export type StepName = keyof Steps;
 
+/** What any step prints in place of its report when it has failed. All but `diagnosis` is about its first fault. */
+export interface FailureReport {
+  readonly kind: string;
+  /** The workers that have this fault. */
+  readonly hosts: readonly number[];
+  readonly evidence: string;
+  readonly fix?: string;
+  /** Every fault with its hosts, cause and fix, as the user reads them. */
+  readonly diagnosis: string;
+}
+
 export interface DeliverArgs {
   readonly places: readonly string[];
 }

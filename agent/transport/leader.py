@@ -12,7 +12,7 @@ from typing import Any
 
 from agent import output
 from agent.autorelease import lock
-from agent.diagnosis import describe, read_log
+from agent.diagnosis import as_report, read_log
 from agent.failure import HostFailure, StepFailure
 from agent.transport.relay import Relay
 from agent.transport.ssh import ssh_commands
@@ -25,20 +25,20 @@ def lead(request: dict[str, Any]) -> int:
     output.hide(request["secrets"])
     threading.Thread(target=exit_when_abandoned, daemon=True).start()
     step = importlib.import_module(f"agent.steps.{request['step']}")
-    addresses = [host["address"] for host in request["hosts"]]
     try:
         if request["step"] not in NO_WORK:
             lock.share()
         with ssh_commands(request) as commands, closing(Relay(request, commands)) as relay:
             output.report(step.lead(relay, request["args"]))
         return 0
-    except StepFailure as failure:
-        output.say(describe(failure, request["title"], addresses, request.get("commands")))
-    except HostFailure as failure:
-        output.say(describe(StepFailure({0: failure.finding}), request["title"], addresses))
+    except StepFailure as error:
+        failure = error
+    except HostFailure as error:
+        failure = StepFailure({0: error.finding})
     except Exception as error:
-        finding = read_log(str(error), output.redact(repr(error)))._replace(detail="")
-        output.say(describe(StepFailure({0: finding}), request["title"], addresses))
+        failure = StepFailure({0: read_log(str(error), output.redact(repr(error)))._replace(detail="")})
+    addresses = [host["address"] for host in request["hosts"]]
+    output.report({"failure": as_report(failure, request["title"], addresses, request.get("commands", {}))})
     return 1
 
 

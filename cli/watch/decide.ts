@@ -1,8 +1,8 @@
 // What `watch` does next. It only compares what it is given.
 import { ownCommand, pulumiCommand } from "../../catalog/commands";
 import { list, quote } from "../../catalog/problems";
-import type { Update } from "../../state/stack";
 import type { Seen, SeenSlice } from "./poll";
+import type { Deploy } from "./stack";
 
 export interface Ending {
   readonly event: "done" | "job-failed" | "gave-up" | "deadline" | "budget" | "interrupted" | "destroyed" | "released";
@@ -25,9 +25,11 @@ export type Decision =
 const MESSAGES = { make: "pulumi-tpu watch: bring back ", setUp: "pulumi-tpu watch: set up " };
 /** A slice that cannot be set up bills all the while, so somebody has to be told. */
 const SET_UP_ATTEMPTS = 3;
+/** Chips that compute wrongly may pass another check by chance, and would then spoil a job's numbers. */
+export const FINAL_FAULTS = ["wrong-chip", "wrong-sum"];
 
 /** `updates` has the latest first. */
-export function decide({ slices, services }: Seen, updates: readonly Update[], stack?: string): Decision {
+export function decide({ slices, services }: Seen, updates: readonly Deploy[], stack?: string): Decision {
   if (slices.length === 0) return { action: "end", event: "destroyed", text: "The stack has no slice left." };
   const haveEnded = (some: Seen["services"]) =>
     some.length > 0 && some.every(({ state }) => state === "done" || state === "failed");
@@ -68,6 +70,11 @@ export function decide({ slices, services }: Seen, updates: readonly Update[], s
   );
   const areReady = wanted.every(({ state }) => state === "ready");
   const message = `${areReady ? MESSAGES.setUp : MESSAGES.make}${names}`;
+  const { fault = "" } = updates[0] ?? {};
+  if (areReady && FINAL_FAULTS.includes(fault)) {
+    const text = `${names} gave wrong results (${fault}), and must be replaced. See how: ${ownCommand(stack, "doctor", "--speed")}`;
+    return { action: "end", event: "gave-up", text };
+  }
   if (areReady && leading(failures, (failure) => failure === message).length >= SET_UP_ATTEMPTS) {
     const text = `${names} could not be set up in ${SET_UP_ATTEMPTS} more attempts. See why: ${pulumiCommand(stack, "up")}`;
     return { action: "end", event: "gave-up", text };

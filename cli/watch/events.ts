@@ -1,8 +1,10 @@
+import type { FailureReport } from "../../remote/steps";
 import { harmless } from "../host-text";
 import { paint } from "../output";
 import type { Ending } from "./decide";
 
-export interface WatchEvent {
+/** After a step on the hosts, `failed` has the fields of its first fault. */
+export interface WatchEvent extends Partial<Omit<FailureReport, "diagnosis">> {
   readonly event:
     | Ending["event"]
     | "watching"

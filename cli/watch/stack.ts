@@ -6,6 +6,7 @@ import { ConcurrentUpdateError, LocalWorkspace, Stack, type EngineEvent } from "
 import type { UpOptions } from "@pulumi/pulumi/automation";
 import { Failure } from "../../catalog/faults/failure";
 import { InputError } from "../../catalog/problems";
+import { StepFailure } from "../../remote/step-failure";
 import {
   askBackend,
   exportState,
@@ -26,8 +27,16 @@ export interface Saved extends State {
   readonly google: StackGoogle;
   readonly tags: Record<string, string>;
   /** The last few deploys, the latest first. */
-  readonly updates: readonly Update[];
+  readonly updates: readonly Deploy[];
 }
+
+/** A deploy of the stack's history, with the kind of its fault if `watch` has noted one. */
+export interface Deploy extends Update {
+  readonly fault?: string;
+}
+
+/** The history has no place for a deploy's fault. This tag has the kind, and then the time at which that deploy ended. */
+const FAULT_TAG = "pulumi-tpu:last-fault";
 
 async function openWith(name: string, flags: string[]): Promise<Stack> {
   // One slice's job that has failed must not fail the recovery of another slice.
@@ -61,7 +70,11 @@ export class WatchedStack {
       askBackend(this.name, "tag", "ls", "--json"),
       readHistory(this.name),
     ]);
-    const [tags, updates] = [JSON.parse(listed) ?? {}, history.filter(({ kind }) => kind === "update")];
+    const tags: Record<string, string> = JSON.parse(listed) ?? {};
+    const [fault, ended] = tags[FAULT_TAG]?.split(" ") ?? [];
+    const updates = history
+      .filter(({ kind }) => kind === "update")
+      .map((update) => (update.endTime === ended ? { ...update, fault } : update));
     const google = new StackGoogle(state.resources, this.name);
     return { ...withHistory(state, history), readAt: Date.now(), google, tags, updates };
   }
@@ -70,6 +83,12 @@ export class WatchedStack {
   async tag({ tags }: Saved, key: string, value: string): Promise<void> {
     await askBackend(this.name, "tag", ...(value ? ["set", key, value] : ["rm", key]));
     tags[key] = value;
+  }
+
+  /** Notes why the last deploy failed, where the next run of `watch` finds it too. */
+  async noteFault(kind: string): Promise<void> {
+    const saved = await this.read();
+    await this.tag(saved, FAULT_TAG, `${kind} ${saved.updates[0]?.endTime}`);
   }
 
   /** The engine masks secrets in all that it prints, and with them a job's whole command. Only a saved plan has them. */
@@ -93,13 +112,17 @@ export class WatchedStack {
 /** Fails with the engine's first error alone. The API's own error holds all that was printed, outputs included. */
 async function explained(run: (onEvent: (event: EngineEvent) => void) => Promise<unknown>): Promise<void> {
   let first: string | undefined;
+  let step: StepFailure | undefined;
   const onEvent = ({ diagnosticEvent: said, policyEvent: policy }: EngineEvent) => {
-    if (said?.severity === "error") first ??= said.message;
+    const words = said?.message.replace(/<\{%.*?%\}>/g, "") ?? "";
+    // A failed step sends its line just before its error.
+    if (!first) step ??= StepFailure.in(words);
+    if (said?.severity === "error") first ??= words;
     if (policy?.enforcementLevel === "mandatory") first ??= `${policy.policyName}: ${policy.message}`;
   };
   await run(onEvent).catch((error: Error) => {
-    const kind = error instanceof ConcurrentUpdateError ? "locked" : "deploy";
-    const words = first ?? /^error: (.*)/m.exec(error.message)?.[1] ?? "Pulumi ended without a reason.";
-    throw new Failure({ kind, evidence: words.replace(/<\{%.*?%\}>/g, "").trim() });
+    const words = (first ?? /^error: (.*)/m.exec(error.message)?.[1] ?? "Pulumi ended without a reason.").trim();
+    if (step) throw new StepFailure({ ...step.report, diagnosis: words });
+    throw new Failure({ kind: error instanceof ConcurrentUpdateError ? "locked" : "deploy", evidence: words });
   });
 }

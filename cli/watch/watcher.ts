@@ -6,9 +6,10 @@ import { pulumiCommand } from "../../catalog/commands";
 import { Failure } from "../../catalog/faults/failure";
 import { dollars } from "../../catalog/prices";
 import { InputError } from "../../catalog/problems";
+import { StepFailure } from "../../remote/step-failure";
 import { exportState } from "../../state/stack";
 import { EXIT } from "../output";
-import { decide, type Decision, type Ending, type Recovery } from "./decide";
+import { decide, FINAL_FAULTS, type Decision, type Ending, type Recovery } from "./decide";
 import type { EventLog } from "./events";
 import { isBilling, Spending } from "./limits";
 import { review } from "./plan";
@@ -120,8 +121,11 @@ export class Watcher {
       this.log.say({ event: "recovered", text: `Brought back ${names} in ${describeSeconds(secondsSince(started))}.` });
       return true;
     } catch (error) {
-      if (Failure.from(error).kind === "released") return true;
-      if (!this.options.stop.aborted) this.backOff(Failure.from(error));
+      const failure = Failure.from(error);
+      if (failure.kind === "released") return true;
+      if (!this.options.stop.aborted) this.backOff(failure);
+      // If the backend does not take the note, the slice has its further attempts as after any other fault.
+      if (FINAL_FAULTS.includes(failure.kind)) await this.stack.noteFault(failure.kind).catch(() => undefined);
       return false;
     } finally {
       this.saved = undefined;
@@ -166,7 +170,8 @@ export class Watcher {
     return flag && `The stack was last deployed with --${flag}; give watch the same.`;
   }
 
-  private backOff({ kind, message }: Failure): void {
+  private backOff(failure: Failure): void {
+    const { kind, message } = failure;
     const { intervalSeconds, once } = this.options;
     // A lock is gone within minutes, and asking costs Google nothing.
     const pause = kind === "locked" ? 0 : Math.min(intervalSeconds * 2 ** this.misses++, LONGEST_PAUSE_SECONDS);
@@ -179,7 +184,8 @@ export class Watcher {
     else {
       this.log.forget("attempt");
       const next = once ? "" : `, and the next is in ${describeSeconds(pause)}`;
-      this.log.say({ event: "failed", text: `The attempt failed${next}: ${message}` });
+      const { diagnosis: _inText, ...fault } = failure instanceof StepFailure ? failure.report : { diagnosis: "" };
+      this.log.say({ event: "failed", text: `The attempt failed${next}: ${message}`, ...fault });
     }
   }
 

@@ -2,9 +2,12 @@
 import * as pulumi from "@pulumi/pulumi";
 import { IN_GENERAL, ownCommand, replaceCommand, sliceName, type OwnCommands } from "../../catalog/commands";
 import { HOST_FAULTS } from "../../catalog/faults/hosts";
+import { nameWorkers } from "../../catalog/workers";
 import { deathOf, whatIsLeft } from "../../lifecycle/slices/failure-report";
 import type { SliceRef } from "../../lifecycle/slices/slice-ref";
 import { AGENT_COMMAND } from "../../remote/bundle";
+import { LAST_LINES } from "../../remote/run-agent";
+import { StepFailure } from "../../remote/step-failure";
 import { stackToType } from "../common/names";
 import { whenKnown } from "../common/hooks";
 import type { SliceAccess } from "./access";
@@ -25,26 +28,30 @@ export function commandsFor({ origin, slices = 1, site }: SliceAccess): OwnComma
 }
 
 /** The `command` provider's error is its own words, the command line, and then all that the agent printed. */
-export function diagnosisIn(error: string, title: string): string {
+export function failureIn(error: string, title: string): StepFailure {
+  return StepFailure.in(error) ?? withoutReport(error, title);
+}
+
+function withoutReport(error: string, title: string): StepFailure {
   const [reason = "", printed = ""] = error.split(`: running ${JSON.stringify(AGENT_COMMAND)}:`);
-  const at = `\n${printed}`.indexOf(`\n${title} failed`);
-  if (at >= 0) return printed.slice(at).trim();
-  const last = printed.trim().split("\n").slice(-5).filter(Boolean);
-  return [
-    `${title} failed.`,
-    `worker 0: host-down: the agent there ended with no report (${reason.trim()})`,
-    ...last.map((line) => `  | ${line}`),
-    `  Fix: ${HOST_FAULTS["host-down"]?.fix}`,
-  ].join("\n");
+  const [kind, evidence] = ["host-down", `the agent there ended with no report (${reason.trim()})`];
+  const last = printed.split("\n").filter((line) => line.trim() && !line.startsWith("{"));
+  const fix = HOST_FAULTS[kind]?.fix;
+  const shown = last.slice(-LAST_LINES).map((line) => `  | ${line}`);
+  const diagnosis = [`${title} failed.`, `worker 0: ${kind}: ${evidence}`, ...shown, `  Fix: ${fix}`].join("\n");
+  return new StepFailure({ kind, hosts: [0], evidence, fix, diagnosis });
 }
 
 /** Logs the cause and what still bills. The error that it throws takes the place of the provider's. */
 export async function reportFailure(error: string, title: string, access: SliceAccess, parent: pulumi.Resource) {
   const nodes = await nodesOf(access);
   const deaths = (await Promise.all(nodes.map(deathOf))).flatMap((death) => death?.message ?? []);
-  const diagnosis = diagnosisIn(error, title);
+  const failure = failureIn(error, title);
   for (const death of deaths)
     await pulumi.log.error(`${death}\nThat is why the connection to its hosts was lost.`, parent);
-  await pulumi.log.error([diagnosis, ...(await Promise.all(nodes.map(whatIsLeft)))].join("\n"), parent);
-  throw new Error(deaths[0]?.split("\n")[0] ?? diagnosis.split("\n")[1]);
+  // The engine shows no debug message, but `watch` gets it among the events.
+  await pulumi.log.debug(failure.line, parent);
+  await pulumi.log.error([failure.message, ...(await Promise.all(nodes.map(whatIsLeft)))].join("\n"), parent);
+  const { hosts, kind, evidence } = failure.report;
+  throw new Error(deaths[0]?.split("\n")[0] ?? `${nameWorkers(hosts)}: ${kind}: ${evidence}`);
 }

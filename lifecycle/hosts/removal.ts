@@ -4,7 +4,7 @@ import { nameWorkers } from "../../catalog/workers";
 import type { SliceStatus } from "../../google/slices/backend";
 import { LoginError } from "../../remote/dial";
 import type { Login } from "../../remote/request";
-import { runAgent } from "../../remote/run-agent";
+import { isCutOff, runAgent } from "../../remote/run-agent";
 import type { AdoptArgs, RemoveReport } from "../../remote/steps";
 import { isTargeted } from "../common/engine";
 import { isOverridden, thisRun } from "../common/this-run";
@@ -81,8 +81,7 @@ export async function remove(props: Placed, detaching?: Detaching): Promise<Remo
   } as const;
   const removal = await runAgent(login, request).catch((error: Error) => {
     // A slice that is giving itself back can go in the middle of the step.
-    const isLost = error instanceof LoginError || Failure.from(error).kind === "host-down";
-    if (isLost) return { unreached: [...login.hosts.keys()] };
+    if (isCutOff(error)) return { unreached: [...login.hosts.keys()] };
     throw error;
   });
   if (removal.unreached.length === 0 || kind === "files") return removal;

@@ -1,7 +1,6 @@
 // `Ready`'s part in `autoRelease`: it tells the hosts what to delete, holds them off during a deploy, and turns it off.
 import { setTimeout as sleep } from "node:timers/promises";
 import { describeSeconds, secondsSince } from "../../catalog/amounts";
-import { Failure } from "../../catalog/faults/failure";
 import type { SliceStatus } from "../../google/slices/backend";
 import { CLAIM_LABEL } from "../../google/owners";
 import { logPlaceOf } from "../../google/endings";
@@ -9,6 +8,7 @@ import { LEASE_LABEL } from "../../google/slices/owners";
 import { MARGIN_SECONDS, type ReleaseRules, type ReleaseTarget } from "../../remote/auto-release";
 import type { Login } from "../../remote/request";
 import { NO_TIME_LIMIT, runAgent } from "../../remote/run-agent";
+import { StepFailure } from "../../remote/step-failure";
 import { connect } from "../common/provider";
 import { backendOf, type SliceRef } from "./slice-ref";
 
@@ -64,7 +64,7 @@ export function holdOff(login: Login): Promise<void> {
     const onMessage = () => ((args.begins = false), onHeld());
     for (;;) {
       await runAgent({ ...login, hosts }, { ...request, args }, { onMessage }).catch((error: unknown) => {
-        if (Failure.from(error).kind === "step") throw error;
+        if (error instanceof StepFailure) throw error;
       });
       onHeld();
       await sleep(REDIAL_SECONDS * 1000, undefined, { ref: false });

@@ -1,7 +1,10 @@
+import json
+
 import pytest
 
+from agent import output
 from agent.devices import verdict
-from agent.diagnosis import describe, name_workers, read_log
+from agent.diagnosis import as_report, describe, name_workers, read_log
 from agent.failure import UNKNOWN, Finding, StepFailure
 
 ARGS = {
@@ -141,6 +144,26 @@ def test_hosts_with_the_same_finding_share_a_line():
         "workers 0-2, 4-63: tpu-busy: pid 0 holds them [on worker 0]",
     ]
     assert lines[-1] == "worker 3: only waiting"
+
+
+def test_a_failure_is_reported_with_its_first_fault_and_no_secret():
+    output.hide(["t0ken-of-mine"])
+    findings = {0: Finding(UNKNOWN, "it exited"), 2: Finding("wrong-chip", "t0ken-of-mine\x1b[2J\ndiffers")}
+    commands = {"pulumi up --replace '**::NAME-0'": ["replace a-0", "replace a-1"]}
+    report = as_report(StepFailure(findings), "The check", ADDRESSES[:4], commands)
+    assert (report["kind"], report["hosts"], report["evidence"]) == ("wrong-chip", [2], "[secret] differs")
+    assert "`replace a-1`" in report["fix"]
+    assert report["diagnosis"].startswith(
+        "The check failed on 2 of 4 hosts.\nworker 2 (10.0.0.2): wrong-chip: [secret]"
+    )
+
+
+def test_the_longest_failure_stays_under_the_command_providers_limit():
+    wide = "\U0001f600" * 5000
+    findings = {worker: Finding(UNKNOWN, wide + "x" * worker, f"{wide}\n" * 12) for worker in range(256)}
+    report = as_report(StepFailure(findings), "The check", ADDRESSES, {})
+    assert len(json.dumps(report)) < 2**15
+    assert report["diagnosis"].startswith("The check failed on 256 of 256 hosts.")
 
 
 def test_when_nothing_matches_each_hosts_last_lines_are_shown():

@@ -58,6 +58,8 @@ test("left alone, it outlasts an outage, a lock, a stock-out and a failed set-up
   expect((await next("failed")).text).toContain("There is no more capacity");
 
   await project.faults("no-sudo");
+  const failed = await next("failed").then((event) => (event.kind ? event : next("failed")));
+  expect(failed).toMatchObject({ kind: "no-sudo", hosts: [0], text: expect.stringMatching(/no-sudo.*Fix: /s) });
   await next("slice", "ready");
   const second = nodeIds(project);
   await project.faults();

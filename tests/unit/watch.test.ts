@@ -14,7 +14,7 @@ const slice = (name: string, state: string, more = {}): any => ({
   ...more,
 });
 const job = (state: string, ...slices: string[]): any => ({ name: "job", state, slices });
-const failed = (what: string) => ({ message: `pulumi-tpu watch: ${what}`, result: "failed" });
+const failed = (what: string, fault?: string) => ({ message: `pulumi-tpu watch: ${what}`, result: "failed", fault });
 
 describe("the decision", () => {
   test.each<[string, any[], any[], any[], string]>([
@@ -30,6 +30,9 @@ describe("the decision", () => {
     ["a colleague's failed deploy", [slice("a", "ready")], [], [{ message: 'try "a"', result: "failed" }], "wait"],
     ["two more failures", [slice("a", "ready")], [], Array(2).fill(failed('set up "a"')), "a"],
     ["three more failures", [slice("a", "ready")], [], Array(3).fill(failed('set up "a"')), "gave-up"],
+    ["a failed script", [slice("a", "ready")], [], [failed('bring back "a"', "script")], "a"],
+    ["a chip that computes wrongly", [slice("a", "ready")], [], [failed('bring back "a"', "wrong-chip")], "gave-up"],
+    ["such a chip's slice, once it is gone", [slice("a", "gone")], [], [failed('set up "a"', "wrong-sum")], "a"],
     ["any number of stock-outs", [slice("a", "gone")], [], Array(9).fill(failed('bring back "a"')), "a"],
     ["work that is done", [slice("a", "preempted")], [job("done", "a")], [], "done"],
     ["half of a slice's work", [slice("a", "preempted")], [job("done", "a"), job("stopped", "a")], [], "a"],
