@@ -27,8 +27,7 @@ def when_free(arguments: list[str], deadline: float) -> shell.Result:
     told = False
     while True:
         result = shell.run([*APT_GET, *arguments])
-        finding = read_log(result.printed, "")
-        if result.code == 0 or finding.kind != "apt":
+        if result.code == 0 or (finding := read_log(result.printed, "")).kind != "apt":
             return result
         if time.monotonic() > deadline:
             raise HostFailure(*finding)

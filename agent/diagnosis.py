@@ -16,6 +16,7 @@ MOST_SPANS = 12
 LONGEST_LINE = 300
 # Well below the 64 KiB at which the command provider hangs.
 LONGEST_REPORT = 32_000
+COLOURS = r"\x1b\[[\d;?]{0,40}[a-zA-Z]"
 
 Commands = Mapping[str, Sequence[str]]
 """For a command that the catalogue gives in general, what to type for each slice of these hosts."""
@@ -27,18 +28,22 @@ def last_lines(log: str) -> str:
 
 
 def read_log(log: str, otherwise: str) -> Finding:
-    """The first fault of the catalogue whose words are in the log."""
+    """The likeliest fault whose words are in the log. It is the one that `explain` puts first of the agent's kinds."""
+    text = re.sub(r"\r\n?", "\n", re.sub(COLOURS, "", log))
+    noise = [range(*found.span()) for words in bundle.catalog["noise"] for found in re.finditer(words, text)]
+
+    def matches(patterns: Sequence[str]) -> list[re.Match[str]]:
+        every = (found for words in patterns for found in re.finditer(words, text, re.IGNORECASE))
+        return [found for found in every if not any(found.start() in span for span in noise)]
+
     for kind, fault in bundle.catalog["faults"].items():
-        if fault.get("harmless") or any(re.search(words, log, re.IGNORECASE) for words in fault.get("unless", ())):
-            continue
-        for pattern in fault["patterns"]:
-            match = re.search(f"(?:{pattern}).*", log, re.IGNORECASE)
-            if match:
-                # The line is masked whole and then cut, as half of a secret would not be recognised.
-                line_start = log.rfind("\n", 0, match.start()) + 1
-                skipped = max(0, len(output.redact(log[line_start : match.start()])) - LONGEST_LINE // 2)
-                line = output.redact(log[line_start : match.end()])[skipped:]
-                return Finding(kind, line.strip()[:LONGEST_LINE], last_lines(log))
+        if not fault.get("harmless") and (found := matches(fault["patterns"])) and not matches(fault["unless"]):
+            start, end = min(match.span() for match in found)
+            # The line is masked whole and then cut, as half of a secret would not be recognised.
+            before = text[:start].rpartition("\n")[2] if text[start] != "\n" else ""
+            skipped = max(0, len(output.redact(before)) - LONGEST_LINE // 2)
+            line = output.redact(before + text[start:end] + text[end:].partition("\n")[0])[skipped:]
+            return Finding(kind, line.strip()[:LONGEST_LINE], last_lines(log))
     return Finding(UNKNOWN, otherwise, last_lines(log))
 
 
@@ -66,11 +71,15 @@ def group(findings: Mapping[int, Finding]) -> list[list[int]]:
     return sorted(groups.values(), key=lambda workers: (findings[workers[0]].kind == UNKNOWN, len(workers)))
 
 
-def fix_for(kind: str, worker: int, hosts: int, commands: Commands) -> str:
-    fix: str = bundle.catalog["faults"][kind]["fix"]
+def advice_on(kind: str, worker: int, hosts: int, commands: Commands) -> dict[str, str]:
+    """The `cause` and the `fix` of a fault of the catalogue, with the commands for that worker's slice."""
+    fault = bundle.catalog["faults"].get(kind)
+    if not fault:
+        return {}
+    fix = fault["fix"]
     for general, own in commands.items():
         fix = fix.replace(general, own[worker * len(own) // hosts])
-    return fix
+    return {"cause": fault["cause"], "fix": fix}
 
 
 def describe(failure: StepFailure, title: str, addresses: Sequence[str], commands: Commands | None = None) -> str:
@@ -87,9 +96,8 @@ def describe(failure: StepFailure, title: str, addresses: Sequence[str], command
         detail = finding.detail.splitlines()
         shown = detail if workers is groups[0] else detail[-FEW_LINES:] if finding.kind == UNKNOWN else []
         lines += [f"  | {line}" for line in shown]
-        fault = bundle.catalog["faults"].get(finding.kind)
-        fix = fault and fix_for(finding.kind, workers[0], len(addresses), commands or {})
-        advice = [f"  Cause: {fault['cause']}", f"  Fix: {fix}"] if fault else ["  No known fault matches."]
+        known = advice_on(finding.kind, workers[0], len(addresses), commands or {})
+        advice = [f"  {key.title()}: {words}" for key, words in known.items()] or ["  No known fault matches."]
         lines += [] if advice[0] in lines else advice
     if others := [worker for workers in groups[MOST_GROUPS:] for worker in workers]:
         kinds = ", ".join(dict.fromkeys(failure.findings[worker].kind for worker in others))
@@ -104,8 +112,7 @@ def as_report(failure: StepFailure, title: str, addresses: Sequence[str], comman
     workers = group(failure.findings)[0]
     kind, evidence, _ = failure.findings[workers[0]]
     texts = {"evidence": " ".join(evidence.splitlines()), "diagnosis": describe(failure, title, addresses, commands)}
-    if kind in bundle.catalog["faults"]:
-        texts["fix"] = fix_for(kind, workers[0], len(addresses), commands)
+    texts.update(advice_on(kind, workers[0], len(addresses), commands))
     width = output.LONGEST_LINE
     while True:
         report = {"kind": kind, "hosts": workers, **{key: output.shown(text, width) for key, text in texts.items()}}

@@ -1,14 +1,26 @@
 import { ADMISSION_WORDS, CONTROLLERS, JOBSET_LABELS, KUEUE_LABELS } from "./batch";
+import { doubt } from "./faults";
 import { HOST_FAULTS } from "./faults/hosts";
 import { JOB_FAULTS } from "./faults/jobs";
+import { loosely } from "./faults/matcher";
+import { MEMORY_FAULTS } from "./faults/memory";
+import { NOISE } from "./faults/noise";
+import { PROGRAM_FAULTS } from "./faults/programs";
 import { GENERATIONS, GOOGLE_PCI_VENDOR, WANT_HUGEPAGES } from "./generations";
-import { UNDATED } from "./jax";
 import { PROBES } from "./probes";
 import { UV } from "./uv";
 
+/** What a host's own programs can show. They come as `explain` ranks and reads them, so the agent takes the first match. */
+const AGENT_FAULTS = Object.entries({ ...PROGRAM_FAULTS, ...HOST_FAULTS, ...MEMORY_FAULTS, ...JOB_FAULTS })
+  .sort(([a], [b]) => doubt(a) - doubt(b))
+  .map(([kind, { patterns, unless = [], ...rest }]) => {
+    return [kind, { ...rest, patterns: patterns.map(loosely), unless: unless.map(loosely) }] as const;
+  });
+
 /** What the agent needs of the catalogue. It travels in the agent's bundle. */
 export const AGENT_CATALOG = {
-  faults: { ...HOST_FAULTS, ...JOB_FAULTS },
+  faults: Object.fromEntries(AGENT_FAULTS),
+  noise: NOISE.map(({ source }) => source),
   batch: {
     apis: { jobsets: CONTROLLERS.jobSet.api, workloads: CONTROLLERS.kueue.api },
     labels: { ...JOBSET_LABELS, ...KUEUE_LABELS },
@@ -16,7 +28,6 @@ export const AGENT_CATALOG = {
   },
   uv: UV,
   probes: PROBES,
-  undated: UNDATED,
   peaks: Object.fromEntries(
     Object.values(GENERATIONS).flatMap(({ deviceKinds, peak }) => deviceKinds.map((kind) => [kind, peak])),
   ),

@@ -41,8 +41,6 @@ const OLD_WHEELS = [
 ];
 /** Older releases set no upper bounds, and break with today's NumPy and SciPy. Wheels can follow a tag by weeks. */
 const DATED = { before: "0.4.30", days: 30 };
-/** Exactly pinned, so no day binds them. Google's lists give no upload times, and jaxlib 0.4.13 was uploaded anew. */
-export const UNDATED = ["jax", "jaxlib", "libtpu", "libtpu-nightly"];
 /** Older releases look for libtpu only if the image has /lib/libtpu.so, and then need `requests` (jax-ml/jax#13321). */
 const FINDS_LIBTPU_SINCE = "0.3.0";
 /** Releases with no `tpu` extra borrow the pair of the first one that Google's instructions named. */

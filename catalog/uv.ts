@@ -1,5 +1,14 @@
-/** The uv that hosts fetch, with the SHA-256 of its Linux wheels (glibc and musl, x86-64 and Arm). */
+/** Exactly pinned, so no day binds them. Google's lists give no upload times, and jaxlib 0.4.13 was uploaded anew. */
+const UNDATED = ["jax", "jaxlib", "libtpu", "libtpu-nightly"];
+const PLAIN = ["--no-header", "--no-annotate"];
+
+/** How uv is called on the deploying machine, on hosts and in pods. The agent has this in its bundle. */
 export const UV = {
+  export: ["export", ...PLAIN, "--frozen", "--no-config", "--no-default-groups", "--no-emit-local"],
+  compile: ["pip", "compile", ...PLAIN],
+  /** These go with `--exclude-newer`. */
+  undated: UNDATED.map((name) => `--exclude-newer-package=${name}=false`),
+  /** The uv that hosts fetch, with the SHA-256 of its Linux wheels (glibc and musl, x86-64 and Arm). */
   version: "0.13.15",
   hashes: [
     "58264a947daa2a6da71cd7d63542c0cb3369e70aec905fa13d936d7c67c93b28",

@@ -42,6 +42,7 @@ export interface FailureReport {
   /** The workers that have this fault. */
   readonly hosts: readonly number[];
   readonly evidence: string;
+  readonly cause?: string;
   readonly fix?: string;
   /** Every fault with its hosts, cause and fix, as the user reads them. */
   readonly diagnosis: string;

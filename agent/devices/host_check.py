@@ -50,7 +50,8 @@ def probe(host: Host, args: Mapping[str, Any]) -> dict[str, Any]:
     ending = "the probe's time ran out" if code is None else f"the probe exited with status {code}"
     finding = verdict.weigh(finding or read_log(log, ending), facts.read(), args, log)
     complains = len(host.addresses) > 1 and verdict.is_complaint(finding)
-    if complains or (code is None and finding.kind == UNKNOWN):
+    # libtpu also reports missing metadata where it goes on without, so in a hang those words blame nobody.
+    if complains or (code is None and finding.kind in (UNKNOWN, "metadata")):
         # A Python that never started has told nothing.
         return {"stage": "loading", **seen, "stalled": last_lines(log), "said": finding.kind}
     raise HostFailure(*finding)

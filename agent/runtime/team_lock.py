@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
-from agent import layout
+from agent import bundle, layout
 from agent.runtime import uv
 
 
@@ -19,10 +19,9 @@ def requirements_of(runtime: Mapping[str, Any]) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
         for name, text in team["project"].items():
             layout.write(Path(folder, name), text)
-        options = ["--frozen", "--no-config", "--no-default-groups", "--no-emit-local", "--no-header", "--no-annotate"]
-        options += [f"--extra={extra}" for extra in team["extras"]]
+        options = [*bundle.catalog["uv"]["export"], *(f"--extra={extra}" for extra in team["extras"])]
         exported = Path(folder, "exported.txt")
-        uv.run("uv export", ["export", *options, "--project", folder, "--output-file", str(exported)], runtime)
+        uv.run("uv export", [*options, "--project", folder, "--output-file", str(exported)], runtime)
         return re.sub(r"\s*\\\n\s*", " ", exported.read_text()).splitlines()
 
 

@@ -19,20 +19,24 @@ UNREACHABLE = r"ConnectTimeoutError|total=3.*(NewConnection|NameResolution|Proxy
 
 
 def run(what: str, arguments: Sequence[str], runtime: Mapping[str, Any]) -> None:
-    """Runs uv with a runtime's indexes. They go in variables, as a URL may hold a password."""
-    index = runtime.get("indexUrl")
     env = {name: value for name, value in runtime["env"].items() if name not in shell.SEARCH_PATHS}
-    if default := index or os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL") or pip_index():
-        env["UV_DEFAULT_INDEX"] = default
-    if indexes := [*runtime["extraIndexUrls"], *runtime.get("ownIndexes", [])]:
-        env["UV_INDEX"] = " ".join(indexes)
-    if runtime.get("ownIndexes"):
-        # Such an index may have other versions of packages that are not to come from it, as PyTorch's has.
-        env["UV_INDEX_STRATEGY"] = "unsafe-first-match"
-    if runtime["findLinks"] and arguments[0] == "pip":
-        env["UV_FIND_LINKS"] = ",".join(link.replace(",", "%2C") for link in runtime["findLinks"])
+    env.update(index_variables(runtime if arguments[0] == "pip" else {**runtime, "findLinks": []}))
     # In our own folder, uv finds no project of the user's to take settings from.
-    shell.must(what, [str(fetch(index)), "--quiet", "--directory", str(layout.home()), *arguments], env)
+    options = ["--quiet", "--directory", str(layout.home())]
+    shell.must(what, [str(fetch(runtime.get("indexUrl"))), *options, *arguments], env)
+
+
+def index_variables(runtime: Mapping[str, Any]) -> dict[str, str]:
+    """Indexes go in variables, as a URL may hold a password."""
+    index = runtime.get("indexUrl") or os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL")
+    variables = {
+        "UV_DEFAULT_INDEX": index or pip_index(),
+        "UV_INDEX": " ".join([*runtime["extraIndexUrls"], *runtime.get("ownIndexes", [])]),
+        # Such an index may have other versions of packages that are not to come from it, as PyTorch's has.
+        "UV_INDEX_STRATEGY": "unsafe-first-match" if runtime.get("ownIndexes") else None,
+        "UV_FIND_LINKS": ",".join(link.replace(",", "%2C") for link in runtime["findLinks"]),
+    }
+    return {name: value for name, value in variables.items() if value}
 
 
 def pip_index() -> str | None:

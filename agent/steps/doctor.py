@@ -5,9 +5,9 @@ from __future__ import annotations
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
-from agent import bundle, layout
+from agent import layout
 from agent.devices import facts, verdict
-from agent.diagnosis import describe, fix_for
+from agent.diagnosis import advice_on, describe
 from agent.failure import Finding, StepFailure
 from agent.jobs import health
 from agent.steps import check
@@ -15,7 +15,7 @@ from agent.transport.relay import Relay
 from agent.transport.worker import Host
 
 if TYPE_CHECKING:
-    from agent.steps.types import DeviceReport, Examination, HostFinding, PartialCheckArgs
+    from agent.steps.types import DeviceReport, Examination, PartialCheckArgs
 
 
 def lead(relay: Relay, given: PartialCheckArgs) -> Examination:
@@ -62,8 +62,6 @@ def examine(relay: Relay, args: dict[str, Any], hosts: dict[int, Any]) -> Device
     return None
 
 
-def as_data(relay: Relay, worker: int, finding: Finding) -> HostFinding:
-    data: HostFinding = {"worker": worker, "kind": finding.kind, "evidence": finding.evidence, "detail": finding.detail}
-    if fault := bundle.catalog["faults"].get(finding.kind):
-        data.update({"cause": fault["cause"], "fix": fix_for(finding.kind, worker, len(relay.hosts), relay.commands)})
-    return data
+def as_data(relay: Relay, worker: int, finding: Finding) -> Any:
+    advice = advice_on(finding.kind, worker, len(relay.hosts), relay.commands)
+    return {"worker": worker, **finding._asdict(), **advice}

@@ -53,15 +53,14 @@ def compile_pins(lock: Path, runtime: Mapping[str, Any], own: list[str], constra
     layout.write(wanted, "".join(f"{requirement}\n" for requirement in [*runtime["requirements"], *own]))
     # uv keeps the versions that it finds in its output file wherever they still fit.
     layout.write(partial, pins := pins_to_keep(runtime))
-    options = ["--no-header", "--no-annotate", "--python-version", runtime["python"]]
+    options = [*bundle.catalog["uv"]["compile"], "--python-version", runtime["python"]]
     options += [] if pins else ["--upgrade"]
     if constraints:
         layout.write(limits, "\n".join(constraints))
         options += ["--constraints", str(limits)]
     if runtime.get("asOf"):
-        options += ["--exclude-newer", runtime["asOf"]]
-        options += [f"--exclude-newer-package={name}=false" for name in bundle.catalog["undated"]]
-    uv.run("uv pip compile", ["pip", "compile", *options, str(wanted), "--output-file", str(partial)], runtime)
+        options += ["--exclude-newer", runtime["asOf"], *bundle.catalog["uv"]["undated"]]
+    uv.run("uv pip compile", [*options, str(wanted), "--output-file", str(partial)], runtime)
     compiled = partial.read_text()
     partial.unlink()
     return compiled

@@ -30,7 +30,7 @@ export const PIECE = 2 ** 16;
 /** More than any message and its line, so that one which lies across two pieces is whole in one of them. */
 const MARGIN = 2 ** 11;
 
-const CHECKED = Object.keys({ ...HOST_FAULTS, ...JOB_FAULTS, ...POD_FAULTS });
+const CHECKED = Object.keys({ ...PROGRAM_FAULTS, ...HOST_FAULTS, ...MEMORY_FAULTS, ...JOB_FAULTS, ...POD_FAULTS });
 const VERDICT = new RegExp(`: (${CHECKED.join("|")}): (?<=\\bworkers? \\d.{0,190})`, "g");
 const ADVICE = new Set(Object.values(FAULTS).flatMap(({ cause, fix }) => [cause, fix]));
 
@@ -55,7 +55,7 @@ export class LogReader {
       const evidence = this.verdicts.get(kind);
       return evidence ? [{ kind, evidence, cause, fix }] : [];
     });
-    const all = [...verdicts, ...this.matcher.found.sort((a, b) => doubt(a) - doubt(b))].map(refined);
+    const all = [...verdicts, ...this.matcher.found.sort((a, b) => doubt(a.kind) - doubt(b.kind))].map(refined);
     return all.filter(({ kind }, at) => all.findIndex((other) => other.kind === kind) === at);
   }
 
@@ -79,7 +79,8 @@ export function explain(pasted: string): Diagnosis[] {
   return reader.end();
 }
 
-function doubt({ kind }: Diagnosis): number {
+/** Higher for a kind that is less likely to be the cause. Among equals, the catalogue's order decides. */
+export function doubt(kind: string): number {
   const { symptom, secondhand, vague, harmless } = FAULTS[kind] ?? {};
   return [symptom, secondhand, vague, harmless].lastIndexOf(true);
 }

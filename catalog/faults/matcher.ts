@@ -62,17 +62,25 @@ export class Matcher {
   }
 }
 
-/** It takes a whole run of spaces or none, so that a wildcard beside it has only one place to start. */
+/** A gap takes a whole run of spaces or none, so that a wildcard beside it has only one place to start. */
 const GAP = "(?:(?<![\\s\u2502])[\\s\u2502]{1,40}(?![\\s\u2502]))";
+
+/** A terminal or an e-mail may have wrapped a message or doubled its spaces, and Terraform draws a bar beside it. */
+export function loosely(pattern: string): string {
+  return pattern.replace(/\\.|\[(?:\\.|[^\]\\])*\]|\(\?<![^)]*\)| /g, (part) => {
+    // Python looks behind only by a fixed number of characters.
+    if (part.startsWith("(?<!")) return part.replaceAll(" ", "\\s");
+    return part === " " ? GAP : part;
+  });
+}
 
 const COMPILED = new Map<string, Words>();
 
 function compiled(pattern: string): Words {
   let words = COMPILED.get(pattern);
   if (!words) {
-    // A terminal or an e-mail may have wrapped a message or doubled its spaces, and Terraform draws a bar beside it.
-    const loose = pattern.replace(/\\.|\[(?:\\.|[^\]\\])*\]| /g, (part) => (part === " " ? GAP : part));
-    COMPILED.set(pattern, (words = { expression: new RegExp(loose, "gi"), runs: runsOf(pattern) }));
+    words = { expression: new RegExp(loosely(pattern), "gi"), runs: runsOf(pattern) };
+    COMPILED.set(pattern, words);
   }
   return words;
 }

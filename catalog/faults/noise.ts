@@ -1,5 +1,5 @@
 // What healthy programs print as they start, in words that would otherwise suggest a fault.
-const NOISE = [
+export const NOISE = [
   // JAX tries every backend, and logs those that the machine lacks. Where one was required, it raises.
   /(?<!Error: )Unable to initialize backend '\w{1,20}':\s\w{1,20}: No visible GPU/g,
   // TensorFlow looks for CUDA whenever it is imported, as it is for loading data on a TPU.

@@ -1,6 +1,6 @@
 import type { Faults } from "./fault";
 
-// What goes wrong in users' own programs. No step of a deploy needs these, so they do not travel with the agent.
+// What goes wrong in users' own programs.
 export const PROGRAM_FAULTS: Faults = {
   // JAX's distributed.py and xla_bridge.py; torch_xla's pjrt.py and runtime.cpp.
   "init-order": {

@@ -3,8 +3,8 @@ import { execFile } from "node:child_process";
 import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { UNDATED } from "../../catalog/jax";
 import { mask } from "../../catalog/mask";
+import { UV } from "../../catalog/uv";
 import type { LockReport, RuntimeSpec } from "../../remote/steps";
 import { lacksWheels, needsBuilding, passedOver, readFailure, type Resolution } from "./uv-output";
 
@@ -36,34 +36,36 @@ export async function resolveHere(request: ResolveRequest, previous?: LockReport
   const dir = await mkdtemp(join(tmpdir(), "pulumi-tpu-resolve-"));
   try {
     const found = await compile(uvIn(dir, runtime), dir, request, previous);
-    const { problem, leftToHosts } = found;
-    return problem
-      ? { problem: mask(problem, secrets) }
-      : leftToHosts
-        ? { leftToHosts: mask(leftToHosts, secrets) }
-        : found;
+    if (found.problem) return { problem: mask(found.problem, secrets) };
+    return found.leftToHosts ? { leftToHosts: mask(found.leftToHosts, secrets) } : found;
   } finally {
     await rm(dir, { recursive: true, force: true });
   }
 }
 
-/** Indexes go in variables, as a URL may hold a password. */
+/** Indexes go in variables, as a URL may hold a password. A test holds agent/runtime/uv.py to the same ones. */
+export function indexVariables({ indexUrl, extraIndexUrls = [], ownIndexes = [], findLinks = [] }: RuntimeSpec) {
+  const indexes = [...extraIndexUrls, ...ownIndexes];
+  return {
+    ...(indexUrl && { UV_DEFAULT_INDEX: indexUrl }),
+    ...(indexes.length > 0 && { UV_INDEX: indexes.join(" ") }),
+    ...(ownIndexes.length > 0 && { UV_INDEX_STRATEGY: "unsafe-first-match" }),
+    ...(findLinks.length > 0 && { UV_FIND_LINKS: findLinks.map((link) => link.replaceAll(",", "%2C")).join(",") }),
+  };
+}
+
 function uvIn(cwd: string, runtime: RuntimeSpec): Uv {
-  const { indexUrl, extraIndexUrls = [], ownIndexes = [], findLinks = [], requirements, team } = runtime;
+  const { requirements, team } = runtime;
   const lines = JSON.stringify([requirements, team?.requirements, team?.constraints]);
   const passed = Object.entries(runtime.env ?? {}).filter(
     ([name]) => PORTABLE.test(name) || lines.includes(`\${${name}}`),
   );
-  const indexes = [...extraIndexUrls, ...ownIndexes];
   const env = {
     // An index that only the hosts can reach should show in seconds.
     UV_HTTP_RETRIES: "1",
     ...process.env,
     ...Object.fromEntries(passed),
-    ...(indexUrl && { UV_DEFAULT_INDEX: indexUrl }),
-    ...(indexes.length > 0 && { UV_INDEX: indexes.join(" ") }),
-    ...(ownIndexes.length > 0 && { UV_INDEX_STRATEGY: "unsafe-first-match" }),
-    ...(findLinks.length > 0 && { UV_FIND_LINKS: findLinks.map((link) => link.replaceAll(",", "%2C")).join(",") }),
+    ...indexVariables(runtime),
     UV_PYTHON_DOWNLOADS: "never",
     GIT_TERMINAL_PROMPT: "0",
     NO_COLOR: "1",
@@ -80,12 +82,13 @@ async function compile(uv: Uv, dir: string, request: ResolveRequest, previous?: 
   const { python = "", requirements = [], team = {}, asOf, upgrade } = request.runtime;
   const write = (name: string, lines: readonly string[]) => writeFile(join(dir, name), lines.join("\n"));
   const read = (name: string) => readFile(join(dir, name), "utf8");
-  const plain = ["--quiet", "--no-header", "--no-annotate", "--no-build"];
+  // Building would run a package's own code on the deploying machine.
+  const safely = ["--quiet", "--no-build"];
   let own = team.requirements ?? [];
   if (team.project) {
     for (const [name, text] of Object.entries(team.project)) await write(name, [text]);
-    const only = ["--no-default-groups", "--no-emit-local", ...(team.extras ?? []).map((extra) => `--extra=${extra}`)];
-    const exported = await uv("export", ...plain, "--frozen", "--no-config", ...only, "--output-file=exported.txt");
+    const extras = (team.extras ?? []).map((extra) => `--extra=${extra}`);
+    const exported = await uv(...UV.export, ...safely, ...extras, "--output-file=exported.txt");
     if (exported.code) return readFailure(exported, python);
     own = [await read("exported.txt")];
   }
@@ -94,24 +97,10 @@ async function compile(uv: Uv, dir: string, request: ResolveRequest, previous?: 
   await write("lock.txt", (!isUpgrade && previous?.lock.match(/^[\w.-]+==[^\s;]+/gm)) || []);
   await write("wanted.txt", [...requirements, ...own]);
   await write("limits.txt", team.constraints ?? []);
-  const dated = asOf
-    ? [`--exclude-newer=${asOf}`, ...UNDATED.map((name) => `--exclude-newer-package=${name}=false`)]
-    : [];
-  const optionsFor = (version: string) => [
-    ...plain,
-    `--python-version=${version}`,
-    `--python-platform=${request.platform}`,
-    ...dated,
-  ];
-  const compiled = await uv(
-    "pip",
-    "compile",
-    ...optionsFor(python),
-    "-c",
-    "limits.txt",
-    "wanted.txt",
-    "--output-file=lock.txt",
-  );
+  const dated = asOf ? [`--exclude-newer=${asOf}`, ...UV.undated] : [];
+  const command = [...UV.compile, ...safely, ...dated, `--python-platform=${request.platform}`];
+  const compileFor = (version: string, ...files: string[]) => uv(...command, `--python-version=${version}`, ...files);
+  const compiled = await compileFor(python, "-c", "limits.txt", "wanted.txt", "--output-file=lock.txt");
   if (compiled.code) return readFailure(compiled, python);
 
   // With building forbidden, uv silently goes back to what has wheels: hydra-core 0.11, say, in place of 1.3.
@@ -124,7 +113,7 @@ async function compile(uv: Uv, dir: string, request: ResolveRequest, previous?: 
       // Versions that have wheels for a later Python have dropped this one, as NumPy's do, and no host could use them.
       let name: string | undefined;
       for (const later of [1, 2].map((step) => `3.${Number(python.split(".")[1]) + step}`)) {
-        name = lacksWheels((await uv("pip", "compile", ...optionsFor(later), "--no-deps", `${at}.txt`)).log);
+        name = lacksWheels((await compileFor(later, "--no-deps", `${at}.txt`)).log);
         if (!name) break;
       }
       return name;

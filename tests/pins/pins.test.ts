@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { UNDATED } from "../../dist/catalog/jax";
+import { UV } from "../../dist/catalog/uv";
 import { JAX_RELEASES } from "../../dist/catalog/jax-releases";
 import { TORCH_XLA_RELEASES } from "../../dist/catalog/torch-xla";
 import { compareVersions } from "../../dist/catalog/versions";
@@ -53,14 +53,7 @@ async function lock(runtime: Runtime): Promise<string> {
   };
   return run(
     await uv(),
-    [
-      "pip",
-      "compile",
-      file,
-      ...options,
-      ...binary,
-      ...(asOf ? ["--exclude-newer", asOf, ...UNDATED.map((name) => `--exclude-newer-package=${name}=false`)] : []),
-    ],
+    ["pip", "compile", file, ...options, ...binary, ...(asOf ? ["--exclude-newer", asOf, ...UV.undated] : [])],
     {
       env,
       cwd: dir,

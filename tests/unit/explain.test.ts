@@ -3,6 +3,7 @@ import { explain, FAULTS, LogReader, PIECE } from "../../catalog/faults";
 import { readGoogleMessage } from "../../catalog/faults/google";
 import { runsOf, Sieve } from "../../catalog/faults/sieve";
 import { CLI, REPO } from "../support/project";
+import { kindsOnHosts, kindToExpect } from "./twins";
 
 const kindsIn = (log: string) => explain(log).map(({ kind }) => kind);
 
@@ -283,6 +284,18 @@ test("Python reads every pattern as JavaScript does", () => {
   const [patterns, logs] = [Object.values(FAULTS).flatMap((fault) => fault.patterns), LOGS.map(([, log]) => log)];
   const python = execFileSync("python3", ["-c", script], { input: JSON.stringify([patterns, logs]), encoding: "utf8" });
   expect(JSON.parse(python)).toEqual(patterns.map((pattern) => logs.map((log) => new RegExp(pattern, "i").test(log))));
+});
+
+test("a deploy names the same fault, also in colours, across wrapped lines, beside noise and beside another fault", () => {
+  const noise =
+    "Could not load dynamic library 'libcudart.so.11.0'; dlerror: libcudart.so.11.0: cannot open shared object file";
+  const logs = LOGS.flatMap(([, log], at) => [
+    `\x1b[31m${log.replaceAll("\n", "\r\n")}\x1b[0m`,
+    log.replaceAll(" ", "\n  "),
+    `${noise}\n${log}`,
+    `${log}\n${LOGS[(at * 7) % LOGS.length][1]}`,
+  ]);
+  expect(kindsOnHosts(logs)).toEqual(logs.map(kindToExpect));
 });
 
 test("the command reads UTF-16 from stdin, and exits with 1 on a finding, 0 on none and 2 on a bad call", () => {

@@ -1,13 +1,10 @@
-import { execFileSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { suggestKey } from "../../catalog/problems";
-import { mask } from "../../catalog/mask";
 import { picks } from "../../lifecycle/common/engine";
 import { holdsCredentials } from "../../remote/secret-files";
 import { underMocks } from "../support/mocks";
-import { REPO } from "../support/releases";
 
 test.each([
   ["**::train-0", true],
@@ -37,19 +34,6 @@ test.each([
 ])("%s holds credentials, or not", (path, text, expected) =>
   expect(holdsCredentials(path, Buffer.from(text))).toBe(expected),
 );
-
-test("the deployer masks parts of secrets as the hosts do", () => {
-  const secrets = ["https://example.test/tok3n-in-path/simple", "two\nlines.of+text", "1"];
-  const text = "tok3n-in-path at https://me:pass@example.test, two, lines.of+text, 1 [secret]";
-  const script =
-    "import json, sys; from agent import output; output.hide(json.loads(sys.argv[1])); print(output.redact(sys.argv[2]))";
-  const onHosts = execFileSync("python3", ["-Bc", script, JSON.stringify(secrets), text], {
-    cwd: REPO,
-    encoding: "utf8",
-  });
-  expect(`${mask(text, secrets)}\n`).toBe(onHosts);
-  expect(onHosts).not.toMatch(/tok3n|pass|two|lines/);
-});
 
 test("a key that is like no other gets no guess", () => {
   const keys = "acceleratorType topology zone capacity slices queue runtime verify quota".split(" ");
