@@ -7,13 +7,11 @@ import json
 import secrets
 import urllib.error
 import urllib.request
-from typing import TYPE_CHECKING, Any, Mapping
+from typing import Any, Mapping
 
 from agent import metadata
 from agent.failure import HostFailure
-
-if TYPE_CHECKING:
-    from agent.steps.types import ReleaseTarget
+from agent.steps.types import ReleaseTarget
 
 ACCOUNT = "instance/service-accounts/default/"
 CALL_SECONDS = 30

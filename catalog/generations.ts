@@ -140,6 +140,12 @@ export const GENERATION_BY_NAME: ReadonlyMap<string, Generation> = new Map(
   }),
 );
 
+/** The generation of a machine family, such as `ct6e-standard`. */
+export function generationOfFamily(family = ""): Generation | undefined {
+  const familiesOf = ({ gke }: GenerationFacts) => [gke?.machineFamily, gke?.single?.machineFamily];
+  return GENERATION_NAMES.find((name) => familiesOf(GENERATIONS[name]).includes(family));
+}
+
 /** Reads a generation under any of its names. */
 export function readGeneration(problems: Problems, typed: unknown, argument = "generation"): Generation | undefined {
   return problems.choice(argument, typed, GENERATION_NAMES, Object.fromEntries(GENERATION_BY_NAME));

@@ -1,5 +1,5 @@
 // From Google's own descriptions of TPUs back to slices, for what was declared or made without this package.
-import { GENERATION_NAMES, GENERATIONS } from "./generations";
+import { generationOfFamily, GENERATIONS } from "./generations";
 import { Problems } from "./problems";
 import { resolveSlice, type Slice } from "./shapes";
 import { chipsIn, topologiesOf } from "./topologies";
@@ -12,10 +12,7 @@ export function isTpuMachine(machineType: string): boolean {
 /** The slice that machines of a type form: that of a topology, that of so many hosts, or else the smallest. */
 export function sliceOfMachine(machineType: string, size?: string | number): Slice | undefined {
   const [, family, chips] = /^(.+)-(\d+)t/.exec(machineType) ?? [];
-  const generation = GENERATION_NAMES.find((name) => {
-    const { gke } = GENERATIONS[name];
-    return family && [gke?.machineFamily, gke?.single?.machineFamily].includes(family);
-  });
+  const generation = generationOfFamily(family);
   if (!generation) return undefined;
   const chipsPerHost = Number(chips);
   // Machines of the family for pods come at least four to a slice.

@@ -1,9 +1,9 @@
-import type { FrameworkPins } from "./framework-pins";
+import { checkAge, isBeyond, libtpuRequirement, warnOfPair, type FrameworkPins } from "./framework-pins";
 import type { Generation } from "./generations";
 import { JAX_RELEASES } from "./jax-releases";
 import { list, quote, type Problems } from "./problems";
 import type { Slice } from "./shapes";
-import { asOf, compareVersions, isNightly } from "./versions";
+import { asOf, compareVersions, findRelease, versionsOf } from "./versions";
 
 export const DEFAULT_JAX = "0.10.2";
 /** In TPU_LIBRARY_PATH, stands for that folder of the environment, which is not known until it is installed. */
@@ -65,37 +65,20 @@ export function jaxPins(
   libtpu: string | undefined,
   slice: Slice | undefined,
 ): FrameworkPins | undefined {
-  const versions = JAX_RELEASES.map(([version]) => version).sort(compareVersions);
-  const release = isNightly(typed)
-    ? undefined
-    : JAX_RELEASES.find(([version]) => compareVersions(version, typed) === 0);
-  if (!release && !isNightly(typed) && compareVersions(typed, versions.at(-1) ?? "") < 0) {
+  const argument = problems.nameOf("runtime.version");
+  const release = findRelease(JAX_RELEASES, typed);
+  if (!release && !isBeyond(problems, "JAX", JAX_RELEASES, typed)) {
+    const versions = versionsOf(JAX_RELEASES);
     const below = versions.findLast((version) => compareVersions(version, typed) < 0);
     const above = versions.find((version) => compareVersions(version, typed) > 0);
     const near = list([below, above].filter(Boolean));
-    return problems.add(
-      `${problems.nameOf("runtime.version")} ${quote(typed)} is not a JAX release that runs on TPUs; use ${near}.`,
-    );
+    return problems.add(`${argument} ${quote(typed)} is not a JAX release that runs on TPUs; use ${near}.`);
   }
   const [version, paired, date] = release ?? [typed];
   const before = (limit: string) => compareVersions(version, limit) < 0;
-  if (!release) {
-    problems.warn(
-      `JAX ${version} is ${isNightly(typed) ? "a nightly build" : `newer than this package knows (${versions.at(-1)})`}. ` +
-        "The lock will pin the libtpu that it asks for, and the device check will judge the pair.",
-    );
-  }
   const bad = BAD_RELEASES.find((known) => known.version === version && known.on(slice));
-  if (bad)
-    problems.add(
-      `${problems.nameOf("runtime.version")} "${version}" is a bad-release: it ${bad.why}; use "${bad.use}".`,
-    );
-  const oldest = slice && OLDEST_FOR[slice.generation];
-  if (oldest && before(oldest)) {
-    problems.add(
-      `${problems.nameOf("runtime.version")} "${version}" is too old for ${slice.generation}; use "${oldest}" or later.`,
-    );
-  }
+  if (bad) problems.add(`${argument} "${version}" is a bad-release: it ${bad.why}; use "${bad.use}".`);
+  checkAge(problems, version, OLDEST_FOR, slice);
   const isOwnPair = libtpu && paired && !accepts(version, paired, libtpu);
   if (isOwnPair) warnOfPair(problems, `JAX ${version}`, paired, libtpu);
   const hasExtra = !release || paired !== undefined;
@@ -134,16 +117,4 @@ function accepts(version: string, paired: string, libtpu: string): boolean {
   const line = (pin: string) => pin.split(".").slice(0, 3).join(".");
   const anyPatch = compareVersions(version, "0.5.2") >= 0 && version !== "0.7.2";
   return anyPatch ? line(paired) === line(libtpu) : paired === libtpu;
-}
-
-/** Projects ship such pairs, as vLLM does, so only the proof can tell. */
-export function warnOfPair(problems: Problems, framework: string, paired: string, libtpu: string): void {
-  problems.warn(
-    `${problems.nameOf("runtime.libtpu")} ${quote(libtpu)} is not the "${paired}" that ${framework} asks for. ` +
-      "The device check will judge the pair.",
-  );
-}
-
-export function libtpuRequirement(version: string): string {
-  return `${version.startsWith("0.1.dev") ? "libtpu-nightly" : "libtpu"}==${version}`;
 }

@@ -5,7 +5,9 @@ const MASK = "[secret]";
 const SECRET_PART = /[\p{L}\p{N}_.~%+-]{8,}/gu;
 
 export function mask(text: string, secrets: readonly string[]): string {
-  const lines = secrets.flatMap((secret) => secret.split(/[\n-\r\x85\u2028\u2029]/).map((line) => line.trim())).filter(Boolean);
+  const lines = secrets
+    .flatMap((secret) => secret.split(/[\n-\r\x85\u2028\u2029]/).map((line) => line.trim()))
+    .filter(Boolean);
   const all = [...lines, ...lines.flatMap((line) => line.match(SECRET_PART) ?? [])].sort((a, b) => b.length - a.length);
   const words = [MASK, ...all].map((word) => word.replace(/\W/g, "\\$&"));
   return text.replace(/(?<=:\/\/)(?!git@)[^/\s$]+@/g, `${MASK}@`).replace(new RegExp(words.join("|"), "g"), MASK);

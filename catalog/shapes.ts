@@ -1,5 +1,5 @@
 import { closest } from "fastest-levenshtein";
-import { GENERATION_BY_NAME, GENERATION_NAMES, GENERATIONS, type Generation } from "./generations";
+import { GENERATION_BY_NAME, GENERATION_NAMES, generationOfFamily, GENERATIONS, type Generation } from "./generations";
 import { InputError, list, plural, Problems, quote, tidy } from "./problems";
 import { axesOf, chipsIn, topologiesOf } from "./topologies";
 
@@ -99,10 +99,7 @@ function refuse(problem: string): never {
 function readMachineType({ acceleratorType, topology, chipsPerHost }: Shape): Slice | undefined {
   const machineType = tidy(String(acceleratorType));
   const [, family, count] = /^(.+)-(\d+)t$/.exec(machineType) ?? [];
-  const generation = GENERATION_NAMES.find((name) => {
-    const { gke } = GENERATIONS[name];
-    return family && [gke?.machineFamily, gke?.single?.machineFamily].includes(family);
-  });
+  const generation = generationOfFamily(family);
   if (!generation) return undefined;
   const ofOneHost = topologiesOf(generation).find((known) => chipsIn(known) === Number(count));
   const shape = { acceleratorType: generation, topology: topology ?? ofOneHost ?? topologiesOf(generation)[0] };

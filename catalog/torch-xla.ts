@@ -1,9 +1,8 @@
-import type { FrameworkPins } from "./framework-pins";
+import { checkAge, isBeyond, libtpuRequirement, warnOfPair, type FrameworkPins } from "./framework-pins";
 import type { Generation } from "./generations";
-import { libtpuRequirement, warnOfPair } from "./jax";
 import { list, quote, type Problems } from "./problems";
 import type { Slice } from "./shapes";
-import { asOf, compareVersions, isNightly } from "./versions";
+import { asOf, compareVersions, findRelease, versionsOf } from "./versions";
 
 export const DEFAULT_TORCH_XLA = "2.9.0";
 
@@ -45,28 +44,13 @@ export function torchXlaPins(
   libtpu?: string,
   slice?: Slice,
 ): FrameworkPins | undefined {
-  const versions = TORCH_XLA_RELEASES.map(([version]) => version);
-  const release = isNightly(typed)
-    ? undefined
-    : TORCH_XLA_RELEASES.find(([version]) => compareVersions(version, typed) === 0);
-  if (!release && !isNightly(typed) && compareVersions(typed, versions.at(-1) ?? "") < 0) {
-    return problems.add(
-      `${problems.nameOf("runtime.version")} ${quote(typed)} is not a supported torch_xla; use ${list(versions)}.`,
-    );
+  const release = findRelease(TORCH_XLA_RELEASES, typed);
+  if (!release && !isBeyond(problems, "torch_xla", TORCH_XLA_RELEASES, typed)) {
+    const [argument, known] = [problems.nameOf("runtime.version"), list(versionsOf(TORCH_XLA_RELEASES))];
+    return problems.add(`${argument} ${quote(typed)} is not a supported torch_xla; use ${known}.`);
   }
   const [version, torch, paired] = release ?? [typed, `${typed.split(".").slice(0, 2).join(".")}.*`];
-  if (!release) {
-    problems.warn(
-      `torch_xla ${version} is ${isNightly(typed) ? "a nightly build" : `newer than this package knows (${versions.at(-1)})`}. ` +
-        "The lock will pin the libtpu that it asks for, and the device check will judge the pair.",
-    );
-  }
-  const oldest = slice && OLDEST_FOR[slice.generation];
-  if (oldest && compareVersions(version, oldest) < 0) {
-    problems.add(
-      `${problems.nameOf("runtime.version")} "${version}" is too old for ${slice.generation}; use "${oldest}" or later.`,
-    );
-  }
+  checkAge(problems, version, OLDEST_FOR, slice);
   const isOwnPair = libtpu && paired && libtpu !== paired;
   if (isOwnPair) warnOfPair(problems, `torch_xla ${version}`, paired, libtpu);
   const pin = libtpu ?? paired;

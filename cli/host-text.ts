@@ -11,7 +11,7 @@ export function harmless(text: string): string {
 }
 
 /** A progress bar ends its lines with a carriage return. */
-export function linesOf(text: string): string[] {
+function linesOf(text: string): string[] {
   return text.replace(/\r?\n$|\r$/, "").split(/\r\n?|\n/);
 }
 
@@ -21,4 +21,19 @@ export async function printLines(stream: NodeJS.WriteStream, worker: number, hos
   const label = paint(COLOURS[worker % COLOURS.length] ?? "cyan", number, stream);
   const lines = linesOf(text).map((line) => `${label} ${harmless(line)}\n`);
   if (!stream.write(lines.join(""))) await once(stream, "drain");
+}
+
+/** Where `logs` puts the hosts' lines. For `--json` without `--follow`, it keeps them in `lines` for the end. */
+export function logPrinter(hosts: number, { json, follow }: { readonly json?: boolean; readonly follow?: boolean }) {
+  // Whoever reads the output, such as `head`, may have seen enough.
+  process.stdout.on("error", () => process.exit());
+  const lines: object[] = [];
+  async function emit(worker: number, text: string): Promise<void> {
+    if (!json) return printLines(process.stdout, worker, hosts, text);
+    for (const line of linesOf(text)) {
+      if (follow) console.log(JSON.stringify({ worker, text: line }));
+      else lines.push({ worker, text: line });
+    }
+  }
+  return { lines, emit };
 }

@@ -22,9 +22,10 @@ export interface NewProject {
 const STEPS = 100_000;
 const IDLE_SECONDS = 1800;
 
-/** A line that lists the fallbacks, or nothing if there is none. */
-function listing(fallbacks: readonly string[], line: (entries: string) => string, entry: (zone: string) => string) {
-  return fallbacks.length > 0 ? `\n${line(fallbacks.map(entry).join(", "))}` : "";
+/** The line with the fallbacks in place of `ALL`, each as `entry` with its `ZONE`. Nothing if there is none. */
+function listing(fallbacks: readonly string[], line: string, entry: string): string {
+  const entries = fallbacks.map((zone) => entry.replace("ZONE", zone));
+  return entries.length > 0 ? `\n${line.replace("ALL", entries.join(", "))}` : "";
 }
 
 const PACKAGE = dirname(require.resolve("pulumi-tpu/package.json"));
@@ -99,11 +100,7 @@ import * as tpu from "pulumi-tpu";
 
 const { access } = new tpu.TpuVm("train", {
   acceleratorType: "${slice.acceleratorType}",
-  zone: "${zone}",${listing(
-    fallbacks,
-    (all) => `  fallbacks: [${all}],`,
-    (other) => `{ zone: "${other}" }`,
-  )}
+  zone: "${zone}",${listing(fallbacks, "  fallbacks: [ALL],", '{ zone: "ZONE" }')}
   capacity: "${capacity}",
   // The slice deletes itself when the job has ended, or when nothing has used it for half an hour.
   autoRelease: { whenDone: true, idleSeconds: ${IDLE_SECONDS} },
@@ -143,11 +140,7 @@ from pulumi_gcp import storage
 train = tpu.TpuVm(
     "train",
     accelerator_type="${slice.acceleratorType}",
-    zone="${zone}",${listing(
-      fallbacks,
-      (all) => `    fallbacks=[${all}],`,
-      (other) => `{"zone": "${other}"}`,
-    )}
+    zone="${zone}",${listing(fallbacks, "    fallbacks=[ALL],", '{"zone": "ZONE"}')}
     capacity="${capacity}",
     # The slice deletes itself when the job has ended, or when nothing has used it for half an hour.
     auto_release={"when_done": True, "idle_seconds": ${IDLE_SECONDS}},
@@ -186,11 +179,7 @@ function stackEntries({ slice, zone, fallbacks, capacity }: NewProject): string 
   tpu:vms:
     train:
       acceleratorType: ${slice.acceleratorType}
-      zone: ${zone}${listing(
-        fallbacks,
-        (all) => `      fallbacks: [${all}]`,
-        (other) => `{ zone: ${other} }`,
-      )}
+      zone: ${zone}${listing(fallbacks, "      fallbacks: [ALL]", "{ zone: ZONE }")}
       capacity: ${capacity}
       # The slice deletes itself when the job has ended, or when nothing has used it for half an hour.
       autoRelease: { whenDone: true, idleSeconds: ${IDLE_SECONDS} }

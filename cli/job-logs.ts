@@ -8,7 +8,7 @@ import { readWorkers } from "../catalog/workers";
 import { readJob, type LiveJob } from "../google/jobs";
 import { servicesIn } from "../state/service-record";
 import { nameOf, type StateResource } from "../state/stack";
-import { harmless, printLines } from "./host-text";
+import { harmless, logPrinter } from "./host-text";
 import { inCluster, jobsIn } from "./stack-clusters";
 import { StackGoogle } from "./stack-google";
 
@@ -55,7 +55,7 @@ export async function showJobLog(resources: readonly StateResource[], urn: strin
   const problems = new Problems();
   const workers = readWorkers(problems, "--workers", options.workers, job.hosts);
   const tail = problems.settle(options.tail === "all" ? Infinity : problems.count("--tail", options.tail, 0));
-  const lines: object[] = [];
+  const { lines, emit } = logPrinter(job.hosts, options);
 
   async function show({ worker, name, container }: LiveJob["pods"][number], last: number): Promise<void> {
     // The agent's own two lines may be among the last.
@@ -73,14 +73,6 @@ export async function showJobLog(resources: readonly StateResource[], urn: strin
     for (const text of kept.slice(Math.max(kept.length - last, 0))) await emit(worker, text);
   }
 
-  async function emit(worker: number, text: string): Promise<void> {
-    if (!options.json) await printLines(process.stdout, worker, job.hosts, text);
-    else if (options.follow) console.log(JSON.stringify({ worker, text }));
-    else lines.push({ worker, text });
-  }
-
-  // Whoever reads us, such as `head`, may have seen enough.
-  process.stdout.on("error", () => process.exit());
   const chosen = () => job.pods.filter(({ worker }) => workers?.includes(worker) ?? true);
   const hasEnded = () => job.state === "done" || job.state === "failed";
   if (chosen().length === 0) {

@@ -4,7 +4,7 @@ import { Problems } from "../catalog/problems";
 import { nameWorkers, readWorkers } from "../catalog/workers";
 import { NO_TIME_LIMIT, runAgent } from "../remote/run-agent";
 import { chooseService, servicesIn, type PlacedService, type StackService } from "../state/service-record";
-import { harmless, linesOf, printLines } from "./host-text";
+import { harmless, logPrinter } from "./host-text";
 import { chooseJob, showJobLog } from "./job-logs";
 import { EXIT } from "./output";
 import { explainLoss, notSetUp, SLICE_OPTION, STACK_OPTION, troubleWith, type SliceOptions } from "./reach";
@@ -68,19 +68,9 @@ function plan({ name, login, workers: running }: PlacedService, options: Options
 
 async function show({ name, keptLog }: StackService, placed: PlacedService, options: Options): Promise<void> {
   const args = plan(placed, options);
-  const lines: object[] = [];
-  const onMessage = (message: object) => {
-    if (!Array.isArray(message)) return;
-    const [worker, text] = message as [number, string];
-    if (!options.json) return printLines(process.stdout, worker, placed.login.hosts.length, text);
-    for (const line of linesOf(text)) {
-      if (args.follow) console.log(JSON.stringify({ worker, text: line }));
-      else lines.push({ worker, text: line });
-    }
-  };
+  const { lines, emit } = logPrinter(placed.login.hosts.length, options);
+  const onMessage = (message: object) => (Array.isArray(message) ? emit(...(message as [number, string])) : undefined);
   const onLog = (line: string) => void (line.startsWith("warning: ") && console.error(harmless(line)));
-  // Whoever reads us, such as `head`, may have seen enough.
-  process.stdout.on("error", () => process.exit());
   const request = { step: "logs", title: "Reading the log", args, timeoutSeconds: NO_TIME_LIMIT } as const;
   const { unreached } = await runAgent(placed.login, request, { onMessage, onLog });
   if (options.json) console.log(JSON.stringify({ service: name, keptLog, unreached, lines }, null, 2));

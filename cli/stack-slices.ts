@@ -118,17 +118,14 @@ export async function observe(entry: SliceEntry, google: StackGoogle): Promise<L
   const granted = living.filter(({ status }) => status.phase !== "queued");
   const found = granted.find(isRecorded) ?? granted.at(-1) ?? living.find(isRecorded) ?? living.at(-1) ?? ours.at(-1);
   const extras = living.filter((other) => other !== found).map(({ place }) => place.zone);
-  const live: LiveSlice = found
-    ? {
-        ...entry,
-        ...found,
-        nodeName: found.place.name,
-        zone: found.place.zone,
-        state: found.status.phase,
-        extras,
-        unread,
-      }
-    : { ...entry, state: "gone", unread };
+  const seen = found && {
+    ...found,
+    nodeName: found.place.name,
+    zone: found.place.zone,
+    state: found.status.phase,
+    extras,
+  };
+  const live: LiveSlice = { ...entry, state: "gone", unread, ...seen };
   const release = known.releases && living.length === 0 && (await releaseOf(live, known, google));
   return release ? { ...live, state: "released", release } : live;
 }
@@ -150,39 +147,24 @@ export async function observeAll(resources: readonly StateResource[], google: St
 
 /** A slice whose hosts are stopping their jobs in order to delete it is as ready as ever to Google. */
 export async function withReleaseUnderWay(slice: LiveSlice, google: StackGoogle): Promise<LiveSlice> {
-  const { record, status } = slice;
-  const {
-    releases,
-    label = "",
-    lease = 0,
-    google: { project = "" } = {},
-  } = (record?.outputs ?? {}) as Partial<Recorded>;
-  if (!record || !releases || !status || status.death) return slice;
-  const read = google.ask(record.urn, project, (client) => readRelease(client, project, label, lease));
-  const release = await read.catch(() => undefined);
+  const isAsked = slice.record?.outputs?.releases && slice.status && !slice.status.death;
+  const release = isAsked ? await loggedRelease(slice, google).catch(() => undefined) : undefined;
   return release ? { ...slice, state: "releasing", release } : slice;
 }
 
+function loggedRelease({ record }: SliceEntry, google: StackGoogle): Promise<Release | undefined> {
+  const { label = "", lease = 0, google: { project = "" } = {} } = record?.outputs as Partial<Recorded>;
+  return google.ask(record?.urn ?? "", project, (client) => readRelease(client, project, label, lease));
+}
+
 /** What the hosts have logged, or else that Google's own limit has passed, which can look like a preemption. */
-async function releaseOf(
-  { record, ready, state }: LiveSlice,
-  known: Recorded,
-  google: StackGoogle,
-): Promise<Release | undefined> {
-  const {
-    label = "",
-    lease = 0,
-    google: { project = "" },
-  } = known;
-  const {
-    endsAt = Infinity,
-    endsByGoogle,
-    lease: its,
-  } = (ready?.outputs?.releaseTarget ?? {}) as Partial<ReleaseTarget>;
-  const isOver = endsByGoogle && Number(its) === lease && endsAt * 1000 <= Date.now();
-  if (state !== "gone" && !isOver) return undefined;
-  const logged = await google.ask(record?.urn ?? "", project, (client) => readRelease(client, project, label, lease));
-  return logged ?? (isOver ? { reason: "time", at: new Date(endsAt * 1000).toISOString(), services: {} } : undefined);
+async function releaseOf(slice: LiveSlice, { lease = 0 }: Recorded, google: StackGoogle): Promise<Release | undefined> {
+  const target = (slice.ready?.outputs?.releaseTarget ?? {}) as Partial<ReleaseTarget>;
+  const endsAt = (target.endsAt ?? Infinity) * 1000;
+  const isOver = target.endsByGoogle && Number(target.lease) === lease && endsAt <= Date.now();
+  if (slice.state !== "gone" && !isOver) return undefined;
+  const logged = await loggedRelease(slice, google);
+  return logged ?? (isOver ? { reason: "time", at: new Date(endsAt).toISOString(), services: {} } : undefined);
 }
 
 /** The slices that a service runs on. */

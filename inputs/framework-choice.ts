@@ -4,7 +4,7 @@ import { JAX_RELEASES } from "../catalog/jax-releases";
 import { list, Problems, quote } from "../catalog/problems";
 import type { Shape } from "../catalog/shapes";
 import { TORCH_XLA_RELEASES } from "../catalog/torch-xla";
-import { compareVersions, isInRange } from "../catalog/versions";
+import { compareVersions, isInRange, versionsOf } from "../catalog/versions";
 import { fitsHosts, isPythonInRange, packageName, type Requirement } from "./requirement";
 import { pinRuntime, type ResolvedRuntime, type Runtime } from "./runtime";
 
@@ -20,7 +20,7 @@ export interface Wants {
 /** Each part is left out where the default will do. */
 type Fit = Pick<Runtime, "version" | "libtpu" | "python">;
 
-export interface Choice {
+export interface FrameworkChoice {
   readonly framework?: Framework;
   /** What is settled. */
   readonly fixed: Fit;
@@ -41,7 +41,7 @@ export function chooseFramework(
   wants: Wants,
   source: string,
   slice?: Shape,
-): Choice | undefined {
+): FrameworkChoice | undefined {
   const pythons = typed.python === undefined ? PYTHONS : [String(typed.python).replace(/^\D+/, "")];
   const byPython = new Map(pythons.map((python) => [python, wants.on(python)]));
   const applying = [...new Set([...byPython.values()].flat())];
@@ -114,7 +114,7 @@ function newestFirst(versions: readonly string[]): string[] {
 
 /** A range may begin beyond the catalogue, and then its first version is tried. */
 function releasesFor(framework: Framework, own: readonly Requirement[]): string[] {
-  const known = newestFirst(RELEASES[framework].map(([version]) => version));
+  const known = versionsOf(RELEASES[framework]).reverse();
   const bounds = own.flatMap(({ range }) =>
     [...range.matchAll(/[>~=]=(\d+(?:\.\d+)+)/g)].map(([, bound = ""]) => bound),
   );

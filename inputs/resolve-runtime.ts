@@ -2,7 +2,7 @@
 import { Problems } from "../catalog/problems";
 import type { Shape } from "../catalog/shapes";
 import { readArguments } from "./arguments";
-import { chooseFramework, type Choice, type Wants } from "./framework-choice";
+import { chooseFramework, type FrameworkChoice, type Wants } from "./framework-choice";
 import { checkLines } from "./packages";
 import { packageName } from "./requirement";
 import { pinRuntime, type ResolvedRuntime, type Runtime } from "./runtime";
@@ -13,7 +13,7 @@ export interface SettledRuntime<Text> {
   readonly typed: Runtime<Text | string>;
   /** With today's choice of version, which a deployed stack may not be using. */
   readonly resolved: ResolvedRuntime<Text | string>;
-  readonly open?: Choice["open"];
+  readonly open?: FrameworkChoice["open"];
   /** The packages that the runtime must not pin, as a URL gives them or what asks for them. */
   readonly unpinned: readonly string[];
 }
@@ -76,7 +76,7 @@ export function settleRuntime<Text>(
 }
 
 /** The runtime at one of the versions that are open to it. */
-export function withFit<Text>(typed: Runtime<Text>, fit: Choice["fixed"] = {}): Runtime<Text> {
+export function withFit<Text>(typed: Runtime<Text>, fit: FrameworkChoice["fixed"] = {}): Runtime<Text> {
   const { version = typed.version, libtpu = typed.libtpu, python = typed.python } = fit;
   return { ...typed, version, libtpu, python };
 }
@@ -96,7 +96,7 @@ function together(packages: Wants, team?: Wants): Wants {
 function withSources<Text>(
   typed: Runtime<Text | string>,
   team: TeamLock,
-  fit: Choice["fixed"] | undefined,
+  fit: FrameworkChoice["fixed"] | undefined,
   slice?: Shape,
 ) {
   const { indexUrl, extraIndexUrls = [], findLinks = [] } = team.sources;

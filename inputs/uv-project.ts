@@ -25,7 +25,7 @@ interface UvLock {
   readonly package?: readonly LockedPackage[];
 }
 
-type Source = Readonly<Record<string, string | undefined>>;
+type PackageSource = Readonly<Record<string, string | undefined>>;
 
 interface PyProject {
   readonly project?: {
@@ -38,7 +38,7 @@ interface PyProject {
     readonly setuptools?: { readonly dynamic?: { readonly dependencies?: { readonly file?: string | string[] } } };
     readonly uv?: {
       readonly index?: readonly { name?: string; url: string; explicit?: boolean; default?: boolean }[];
-      readonly sources?: Readonly<Record<string, Source | Source[]>>;
+      readonly sources?: Readonly<Record<string, PackageSource | PackageSource[]>>;
       readonly "find-links"?: readonly string[];
       readonly "constraint-dependencies"?: readonly string[];
       readonly workspace?: { readonly members?: readonly string[]; readonly exclude?: readonly string[] };
@@ -202,7 +202,7 @@ export function readPyProject(problems: Problems, path: string, extras: readonly
   return { found, pythons: project?.["requires-python"], ownIndexes };
 }
 
-function fromSource(text: string, { git, rev, tag, branch, subdirectory, url }: Source): string {
+function fromSource(text: string, { git, rev, tag, branch, subdirectory, url }: PackageSource): string {
   const at = rev ?? tag ?? branch;
   const link = git ? `git+${git.replace(/^git\+/, "")}${at ? `@${at}` : ""}` : url;
   const [, name, marker] = /^([\w.-]+\s*(?:\[.*?\])?)[^;]*(;.*)?/.exec(text) ?? [];

@@ -120,13 +120,8 @@ export function tunnelTo(login: Login): IapTunnel {
 
 /** Worker 0, as the deployer dials it. */
 export function leaderOf(login: Login): Bastion {
-  const {
-    hosts: [first],
-    user,
-    privateKey,
-    bastion,
-    iap,
-  } = login;
+  const { hosts, user, privateKey, bastion, iap } = login;
+  const [first] = hosts;
   const host = (bastion || iap ? undefined : first?.externalAddress) ?? first?.address ?? "";
   return { host, user, privateKey, hostKey: first?.hostKey, port: sshPort(login) };
 }

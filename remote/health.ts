@@ -61,13 +61,10 @@ export function warningAbout(
 ): string | undefined {
   if (state !== "crashing" && state !== "failed") return undefined;
   const how = `${state === "failed" ? "has failed" : "is crashing"}, after ${plural(restarts, "restart")}`;
+  const ago = crash && describeSeconds(secondsSince(crash.at * 1000));
   return [
     `The job "${name}" ${how}.`,
-    ...(crash
-      ? [
-          `Worker ${crash.worker} exited with status ${crash.status}, ${describeSeconds(secondsSince(crash.at * 1000))} ago.`,
-        ]
-      : []),
+    ...(crash ? [`Worker ${crash.worker} exited with status ${crash.status}, ${ago} ago.`] : []),
     `Read its log: ${ownCommand(stack, "logs", name)}`,
     ...(state === "failed" ? [`Start it again: ${replaceCommand(stack, `${name}-service`)}`] : []),
   ].join("\n");

@@ -9,18 +9,19 @@ import { agentInput, type Login, type StepRequest } from "./request";
 import { StepFailure } from "./step-failure";
 import type { StepName, Steps } from "./steps";
 
-/** As a step's `timeoutSeconds`. */
+/** The `timeoutSeconds` of a step that has no limit. */
 export const NO_TIME_LIMIT = 365 * 86_400;
 
-/** How much of its output is shown for an agent that ends with no report. */
-export const LAST_LINES = 5;
+/** Files travel in pieces of this size at most. */
+export const PIECE_BYTES = 2 ** 20;
+const MOST_PIECES = 1000;
 
 /** This machine, as a slice of one host with these variables. */
 export interface ThisMachine {
   readonly here: Readonly<Record<string, string>>;
 }
 
-/** For a step that speaks, or listens, while it runs. */
+/** For a step that prints, or takes input, while it runs. */
 export interface Listener {
   /** Hears each line of JSON that the step prints, its report last. It may give lines to send back. */
   onMessage?(message: object): Promise<void> | Iterable<string> | void;
@@ -81,15 +82,25 @@ async function follow<Report>(agent: AgentProcess, login: Login, request: StepRe
   const code = await agent.exited;
   if (failure) throw failure;
   if (code === 0) return report as Report;
-  const ending = code === undefined ? "the connection to worker 0 was lost" : `the agent exited with status ${code}`;
-  const diagnosis = [`${request.title} failed: ${ending}.`, ...log.slice(-LAST_LINES)].join("\n");
-  if (code === undefined) throw new Failure({ kind: "host-down", evidence: diagnosis });
-  throw new StepFailure({ kind: "unknown", hosts: [0], evidence: ending, diagnosis });
+  if (code) throw StepFailure.unreported(request.title, "unknown", `the agent exited with status ${code}`, log);
+  throw new Failure({ kind: "host-down", evidence: `${request.title} failed: the connection to worker 0 was lost.` });
 }
 
 /** Whether worker 0 could not be reached or was lost. If it reports that another host is down, it was reached. */
 export function isCutOff(error: unknown): boolean {
   return error instanceof LoginError || (!(error instanceof StepFailure) && Failure.from(error).kind === "host-down");
+}
+
+/** Lines for a step that takes pieces: one for each batch, and an empty batch last. Worker 0 holds one at a time. */
+export function* inBatches<T>(pieces: Iterable<T>, sizeOf: (piece: T) => number): Generator<string> {
+  let [batch, size] = [[] as T[], 0];
+  for (const piece of pieces) {
+    size += sizeOf(piece);
+    if (batch.push(piece) < MOST_PIECES && size < PIECE_BYTES) continue;
+    yield `${JSON.stringify(batch)}\n`;
+    [batch, size] = [[], 0];
+  }
+  yield batch.length > 0 ? `${JSON.stringify(batch)}\n[]\n` : "[]\n";
 }
 
 /** A user's .bashrc may print too. */

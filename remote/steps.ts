@@ -1,6 +1,6 @@
 // What each of the agent's steps takes and gives. The build writes the same types for Python, to agent/steps/types.pyi.
 import type { AutoReleaseArgs, LogPlace } from "./auto-release";
-import type { Examination } from "./examination";
+import type { Examination, HostFinding } from "./examination";
 import type { PublishSettings, ServiceHealth } from "./health";
 import type { Owner } from "./owner";
 import type { CommandResult, DeviceReport } from "./report";
@@ -37,13 +37,9 @@ export interface Steps {
 export type StepName = keyof Steps;
 
 /** What any step prints in place of its report when it has failed. All but `diagnosis` is about its first fault. */
-export interface FailureReport {
-  readonly kind: string;
+export interface FailureReport extends Omit<HostFinding, "worker" | "detail"> {
   /** The workers that have this fault. */
   readonly hosts: readonly number[];
-  readonly evidence: string;
-  readonly cause?: string;
-  readonly fix?: string;
   /** Every fault with its hosts, cause and fix, as the user reads them. */
   readonly diagnosis: string;
 }

@@ -4,11 +4,10 @@ import * as fs from "node:fs";
 import { basename, dirname, join, resolve, sep } from "node:path";
 import { Failure } from "../catalog/faults/failure";
 import type { Login } from "./request";
-import { NO_TIME_LIMIT, runAgent } from "./run-agent";
+import { inBatches, NO_TIME_LIMIT, PIECE_BYTES, runAgent } from "./run-agent";
 import type { Piece, TransferSize } from "./steps";
 
-const PIECE_BYTES = 2 ** 20;
-const MOST_PIECES = 1000;
+const COPY = { title: "The copy", timeoutSeconds: NO_TIME_LIMIT };
 
 /** Hears how far a transfer has come. */
 export interface Tally {
@@ -55,26 +54,12 @@ function* piecesOf(source: string, { onLog }: Tally): Generator<Piece> {
   }
 }
 
-/** A line for each batch, and an empty batch last. */
-function* batchesOf(source: string, tally: Tally): Generator<string> {
-  let [batch, size] = [[] as Piece[], 0];
-  for (const piece of piecesOf(source, tally)) {
-    count(tally, piece);
-    if (batch.push(piece) < MOST_PIECES && (size += piece.data.length) < PIECE_BYTES) continue;
-    yield `${JSON.stringify(batch)}\n`;
-    [batch, size] = [[], 0];
-  }
-  yield batch.length > 0 ? `${JSON.stringify(batch)}\n[]\n` : "[]\n";
-}
-
 export async function upload(login: Login, source: string, path: string, workers: number[] | undefined, tally: Tally) {
   for (const [, , status] of walk(asBytes(source))) tally.total += status.isFile() ? status.size : 0;
   const args = { path, workers, name: basename(resolve(source)) };
-  await runAgent(
-    login,
-    { step: "upload", title: "The copy", args, timeoutSeconds: NO_TIME_LIMIT },
-    { onMessage: (message) => ("ready" in message ? batchesOf(source, tally) : undefined) },
-  );
+  const counted = (piece: Piece) => (count(tally, piece), piece.data.length);
+  const onMessage = (message: object) => ("ready" in message ? inBatches(piecesOf(source, tally), counted) : undefined);
+  await runAgent(login, { ...COPY, step: "upload", args }, { onMessage });
 }
 
 /** Writes what a host sends. The host is not trusted to stay inside the destination. */
@@ -138,12 +123,6 @@ export async function download(login: Login, worker: number, path: string, desti
       count(tally, piece);
     }
   };
-  const request = {
-    step: "download",
-    title: "The copy",
-    args: { path, worker },
-    timeoutSeconds: NO_TIME_LIMIT,
-  } as const;
   const onLog = (line: string) => void (/^worker \d+: left out /.test(line) && tally.onLog(line));
-  return (await runAgent(login, request, { onMessage, onLog })).found;
+  return (await runAgent(login, { ...COPY, step: "download", args: { path, worker } }, { onMessage, onLog })).found;
 }

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import os
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agent import layout, shell
 from agent.autorelease import lock, unit
 from agent.devices import facts
 from agent.jobs import health, owners, services, systemd
+from agent.steps.types import ServiceHealth
 from agent.transport.worker import Host
-
-if TYPE_CHECKING:
-    from agent.steps.types import ServiceHealth
 
 ASK_SECONDS = 15
 LONGEST_START_SECONDS = 3600

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Mapping, Sequence
+from typing import Any, Mapping, Sequence
 
-if TYPE_CHECKING:
-    from agent.steps.types import AutoReleaseArgs
+from agent.steps.types import AutoReleaseArgs
 
 Look = Mapping[str, Any]
 """What host.look says of one host."""

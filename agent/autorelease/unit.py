@@ -8,15 +8,13 @@ import shutil
 import sys
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agent import bundle, google, layout
 from agent.autorelease import lock, peers
 from agent.jobs import systemd
+from agent.steps.types import AutoReleaseArgs
 from agent.transport.worker import Host
-
-if TYPE_CHECKING:
-    from agent.steps.types import AutoReleaseArgs
 
 # No service's name has a dot.
 UNIT = "pulumi-tpu.auto-release.service"

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from statistics import median_high
-from typing import TYPE_CHECKING, Any, Mapping, NamedTuple
+from typing import Any, Mapping, NamedTuple
 
 from agent import bundle
 from agent.failure import Finding, StepFailure
-
-if TYPE_CHECKING:
-    from agent.steps.types import ChipSpeed, SpeedReport
+from agent.steps.types import ChipSpeed, SpeedReport
 
 # A device is slow if even its best round stays under this share of the slice's usual round.
 SLOW = 0.75

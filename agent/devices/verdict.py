@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from typing import TYPE_CHECKING, Any, Mapping, Sequence
+from typing import Any, Mapping, Sequence
 
 from agent import bundle, output
 from agent.devices import speed
 from agent.diagnosis import last_lines
 from agent.failure import UNKNOWN, Finding, StepFailure
-
-if TYPE_CHECKING:
-    from agent.steps.types import DeviceReport, HostReport
+from agent.steps.types import DeviceReport, HostReport
 
 # A probe's stages in order, the fault of a host that is left behind in each, and what it was doing.
 STAGES = {

@@ -9,19 +9,17 @@ import shutil
 import zlib
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Mapping
+from typing import Any, Mapping
 
 from agent import layout
 from agent.failure import HostFailure
 from agent.jobs import mount_users, owners
 from agent.jobs.trees import forget, predecessors, record, trees
+from agent.steps.types import AdoptArgs, RemoveArgs
 from agent.transport.worker import Host
 
-if TYPE_CHECKING:
-    from agent.steps.types import AdoptArgs, RemoveArgs
-
 _copy: dict[str, Any] = {}
-"""The copy in hand. Its list of entries can be large, so it is sent once."""
+"""What the calls of one copy share on this host. Its list of entries can be large, so it is sent once."""
 
 
 def hash_of(path: Path) -> str | None:

@@ -7,17 +7,15 @@ import os
 import re
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Mapping
+from typing import Any, Mapping
 
 from agent import apt, layout, shell
 from agent.diagnosis import last_lines
 from agent.failure import HostFailure
 from agent.jobs import disks, mount_users, owners, systemd
 from agent.jobs.systemd import SUDO
+from agent.steps.types import AdoptArgs, RemoveArgs
 from agent.transport.worker import Host
-
-if TYPE_CHECKING:
-    from agent.steps.types import AdoptArgs, RemoveArgs
 
 # A journal cannot be replayed on a disk that is attached read-only.
 READ_ONLY = {"ext3": "ro,noload", "ext4": "ro,noload", "xfs": "ro,norecovery"}

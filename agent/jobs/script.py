@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import time
-from typing import TYPE_CHECKING, Any, Mapping
+from typing import Any, Mapping
 
 from agent import output, program, shell
 from agent.diagnosis import last_lines
 from agent.failure import HostFailure
 from agent.jobs import guard, launch
+from agent.steps.types import CommandResult
 from agent.transport.worker import Host
-
-if TYPE_CHECKING:
-    from agent.steps.types import CommandResult
 
 
 def execute(host: Host, args: Mapping[str, Any]) -> CommandResult:

@@ -10,18 +10,16 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Mapping
+from typing import Any, Mapping
 
 from agent import bundle, google, layout, output, program, shell
 from agent.autorelease import rules
 from agent.failure import HostFailure
 from agent.jobs import health, launch, owners, systemd
 from agent.runtime import container
+from agent.steps.types import AdoptArgs, ServiceArgs
 from agent.transport import worker
 from agent.transport.worker import Host
-
-if TYPE_CHECKING:
-    from agent.steps.types import AdoptArgs, ServiceArgs
 
 # Above the ports of JAX and libtpu, and below those that the kernel hands out.
 PORTS = range(8700, 8800)
@@ -105,13 +103,9 @@ def require_mount(directory: str) -> None:
 
 def require_time_to_run(name: str, stop_seconds: int) -> None:
     """Jobs are stopped their `stopSeconds` before Google's own limit, so a longer one could end the slice at once."""
-    release = layout.read_record(layout.home() / "auto-release/spec.json")
+    limits = layout.read_record(layout.home() / "auto-release/spec.json")
     before = layout.records("services").get(name, {}).get("stopSeconds", 0)
-    if (
-        release
-        and stop_seconds > before
-        and rules.end_of(release, stop_seconds) <= time.time() < rules.end_of(release, 0)
-    ):
+    if limits and stop_seconds > before and rules.end_of(limits, stop_seconds) <= time.time() < rules.end_of(limits, 0):
         raise HostFailure(
             "release-at-once", f"stopSeconds {stop_seconds} is more than the time that the slice has left"
         )

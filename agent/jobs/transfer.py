@@ -1,4 +1,4 @@
-"""One host's part in `pulumi-tpu cp`. remote/transfer.ts has the other end, and describes a piece."""
+"""One host's part in `pulumi-tpu cp`. remote/transfer.ts has the other end, and remote/steps.ts describes a piece."""
 
 from __future__ import annotations
 
@@ -8,21 +8,19 @@ import stat
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, Iterator
+from typing import IO, Any, Iterator
 
 from agent import layout
 from agent.failure import HostFailure
+from agent.steps.types import Piece, TransferSize, UploadArgs
 from agent.transport import worker
 from agent.transport.worker import Host
-
-if TYPE_CHECKING:
-    from agent.steps.types import Piece, TransferSize, UploadArgs
 
 PIECE_BYTES = 2**20
 MOST_PIECES = 1000
 
 _transfer: dict[str, Any] = {}
-"""The transfer in hand."""
+"""What the calls of one copy share on this host."""
 
 
 @contextmanager
@@ -52,26 +50,16 @@ def walk(path: Path, relative: str = "") -> Iterator[tuple[Path, str, os.stat_re
 
 def pieces_of(source: Path) -> Iterator[Piece]:
     for path, relative, status in walk(source):
-        mode = stat.S_IMODE(status.st_mode) & 0o777
+        piece: Piece = {"kind": "folder", "path": as_bytes(relative), "mode": status.st_mode & 0o777, "data": ""}
         if stat.S_ISDIR(status.st_mode):
-            yield {"kind": "folder", "path": as_bytes(relative), "mode": mode, "data": ""}
+            yield piece
         elif stat.S_ISLNK(status.st_mode):
-            yield {"kind": "link", "path": as_bytes(relative), "mode": mode, "data": as_bytes(os.readlink(path))}
+            yield {**piece, "kind": "link", "data": as_bytes(os.readlink(path))}
         elif stat.S_ISREG(status.st_mode):
             with open(path, "rb") as file:
                 while len(data := file.read(PIECE_BYTES)) == PIECE_BYTES:
-                    yield {
-                        "kind": "part",
-                        "path": as_bytes(relative),
-                        "mode": mode,
-                        "data": base64.b64encode(data).decode(),
-                    }
-                yield {
-                    "kind": "file",
-                    "path": as_bytes(relative),
-                    "mode": mode,
-                    "data": base64.b64encode(data).decode(),
-                }
+                    yield {**piece, "kind": "part", "data": base64.b64encode(data).decode()}
+                yield {**piece, "kind": "file", "data": base64.b64encode(data).decode()}
         else:
             worker.progress(f"left out {relative or path}, which is not a file, a folder or a link")
 

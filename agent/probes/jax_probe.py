@@ -40,7 +40,7 @@ def join_as_scripts_do(request: dict[str, Any], tell: Callable[..., None]) -> No
     """JAX finds the coordinator, the number of hosts and its own place. A thread reports how far it has come."""
     ended = threading.Event()
 
-    def watch() -> None:
+    def report_dialing() -> None:
         # This state is private to JAX. Without it, only the report is poorer.
         state = getattr(sys.modules.get("jax._src.distributed"), "global_state", None)
         while not (getattr(state, "coordinator_address", None) or ended.is_set()):
@@ -50,13 +50,13 @@ def join_as_scripts_do(request: dict[str, Any], tell: Callable[..., None]) -> No
             dial(coordinator, tell, ended)
 
     tell(stage="detecting")
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
+    reporter = threading.Thread(target=report_dialing, daemon=True)
+    reporter.start()
     try:
         jax.distributed.initialize(initialization_timeout=int(request["timeoutSeconds"]) + 5)
     finally:
         ended.set()
-        watcher.join()
+        reporter.join()
 
 
 def join_by_hand(request: dict[str, Any], tell: Callable[..., None]) -> None:

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import fcntl
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 from agent import layout
 from agent.failure import HostFailure
 from agent.jobs import owners, systemd
 from agent.runtime import releases
+from agent.steps.types import CheckArgs, Stage
 from agent.transport import worker
 from agent.transport.relay import Relay
 from agent.transport.worker import Host
-
-if TYPE_CHECKING:
-    from agent.steps.types import CheckArgs, Stage
 
 _held: list[IO[str]] = []
 

@@ -34,7 +34,12 @@ def with_hashes(lock: str, requirements: Sequence[str]) -> str:
     return "".join(" --hash=".join([line, *hashes.get(pin_of(line), [])]) + "\n" for line in lock.splitlines())
 
 
+def name_of(package: str) -> str:
+    """As an index compares it."""
+    return re.sub(r"[-_.]+", "-", package).lower()
+
+
 def pin_of(requirement: str) -> str:
     """The same for any spelling of one package at one version."""
     name, _, version = re.sub(r"\[.*?\]|;.*|\s", "", requirement).lower().partition("==")
-    return re.sub(r"[-_.]+", "-", name) + "==" + re.sub(r"(\.0+)+$", "", version)
+    return name_of(name) + "==" + re.sub(r"(\.0+)+$", "", version)

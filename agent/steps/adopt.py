@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from agent.steps.remove import KINDS
+from agent.steps.types import AdoptArgs, HostCount
 from agent.transport.relay import Relay
-
-if TYPE_CHECKING:
-    from agent.steps.types import AdoptArgs, HostCount
 
 
 def lead(relay: Relay, args: AdoptArgs) -> HostCount:

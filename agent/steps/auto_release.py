@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import secrets
-from typing import TYPE_CHECKING
 
 from agent.autorelease import unit
 from agent.failure import Finding, StepFailure
 from agent.jobs import health
+from agent.steps.types import AutoReleaseArgs, AutoReleaseReport
 from agent.transport.relay import Relay
-
-if TYPE_CHECKING:
-    from agent.steps.types import AutoReleaseArgs, AutoReleaseReport
 
 
 def lead(relay: Relay, args: AutoReleaseArgs) -> AutoReleaseReport:

@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from agent.autorelease import unit
+from agent.steps.types import HostCount
 from agent.transport.relay import Relay
-
-if TYPE_CHECKING:
-    from agent.steps.types import HostCount
 
 
 def lead(relay: Relay, args: object) -> HostCount:

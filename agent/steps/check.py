@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import json
 import time
-from typing import TYPE_CHECKING, Any, Mapping, Sequence
+from typing import Any, Mapping, Sequence
 
 from agent import bundle, layout, output
 from agent.devices import facts, host_check, speed, verdict
 from agent.diagnosis import group, name_workers
 from agent.failure import Finding, StepFailure
 from agent.jobs import guard
-from agent.runtime import pause, releases
+from agent.runtime import container, pause, releases
+from agent.steps.types import CheckArgs, DeviceReport
 from agent.transport.relay import Relay
 from agent.transport.worker import Host
-
-if TYPE_CHECKING:
-    from agent.steps.types import CheckArgs, DeviceReport
 
 FULL_DISK_BYTES = 32 * 2**20
 # Probes are ended this long before the step is, so that each can say how far it came.
@@ -113,9 +110,9 @@ def with_speed_note(report: DeviceReport, args: Mapping[str, Any], why: str) -> 
 
 def with_pins(args: Mapping[str, Any], hosts: Mapping[int, Any]) -> dict[str, Any]:
     """A runtime that is in force is held to the versions that it was installed with."""
-    release = next((host["release"] for host in hosts.values() if host["release"]), None)
-    if release and not args.get("stage") and args.get("framework") in (None, release["framework"]):
-        return {**args, **release}
+    manifest = next((host["manifest"] for host in hosts.values() if host["manifest"]), None)
+    if manifest and not args.get("stage") and args.get("framework") in (None, manifest["framework"]):
+        return {**args, **manifest}
     return {**args, "framework": args.get("framework") or "jax"}
 
 
@@ -145,13 +142,12 @@ def look(host: Host, args: Mapping[str, Any]) -> dict[str, Any]:
     known, script = facts.read(), host_check.activation(args)
     if known["closedLock"] and not known["holders"] and not args.get("readOnly"):
         host_check.remove_lock()
-    release = script and script.resolve().with_name("release.json")
     return {
         "facts": known,
         # Those of the staged runtime have been paused for this proof.
         "jobs": [job for job in guard.jobs_at_work(host, False) if not (name and job in pause.affected(name))],
         "full": facts.disk_report(known["freeBytes"]) if known["freeBytes"] < FULL_DISK_BYTES else None,
-        "release": json.loads(release.read_text()) if release and release.exists() else None,
+        "manifest": container.manifest_of(script),
         "proof": name and releases.earlier_proof(name),
         "has_current": name and (layout.runtime(name) / "current").exists(),
     }

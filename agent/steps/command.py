@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from agent.diagnosis import name_workers
 from agent.failure import StepFailure
 from agent.jobs import script
+from agent.steps.types import CommandArgs, CommandResult
 from agent.transport.relay import Relay
-
-if TYPE_CHECKING:
-    from agent.steps.types import CommandArgs, CommandResult
 
 # The report is kept in state, so on a large slice each host has less of it.
 MOST_CHARACTERS = {"host": 4096, "slice": 131_072}

@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from agent import bundle, layout
+from agent.steps.types import DeliverArgs
 from agent.transport.relay import Relay
-
-if TYPE_CHECKING:
-    from agent.steps.types import DeliverArgs
 
 
 def lead(relay: Relay, args: DeliverArgs) -> dict[str, str]:

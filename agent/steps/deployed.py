@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from agent.autorelease import unit
+from agent.steps.types import DeployedArgs
 from agent.transport.relay import Relay
-
-if TYPE_CHECKING:
-    from agent.steps.types import DeployedArgs
 
 
 def lead(relay: Relay, args: DeployedArgs) -> object:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agent import layout
 from agent.devices import facts, verdict
@@ -11,11 +11,9 @@ from agent.diagnosis import advice_on, describe
 from agent.failure import Finding, StepFailure
 from agent.jobs import health
 from agent.steps import check
+from agent.steps.types import DeviceReport, Examination, PartialCheckArgs
 from agent.transport.relay import Relay
 from agent.transport.worker import Host
-
-if TYPE_CHECKING:
-    from agent.steps.types import DeviceReport, Examination, PartialCheckArgs
 
 
 def lead(relay: Relay, given: PartialCheckArgs) -> Examination:

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from agent import output
 from agent.jobs import transfer
+from agent.steps.types import DownloadArgs, DownloadReport
 from agent.transport.relay import Relay
-
-if TYPE_CHECKING:
-    from agent.steps.types import DownloadArgs, DownloadReport
 
 
 def lead(relay: Relay, args: DownloadArgs) -> DownloadReport:

@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from agent.jobs import health
+from agent.steps.types import HealthReport
 from agent.transport.relay import Relay
-
-if TYPE_CHECKING:
-    from agent.steps.types import HealthReport
 
 
 def lead(relay: Relay, args: object) -> HealthReport:

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import time
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 from agent import output
 from agent.autorelease import lock, unit
+from agent.steps.types import HoldArgs
 from agent.transport.relay import PROGRESS_SECONDS, Relay
-
-if TYPE_CHECKING:
-    from agent.steps.types import HoldArgs
 
 
 def lead(relay: Relay, args: HoldArgs) -> NoReturn:

@@ -10,18 +10,15 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from agent import layout, output, shell
 from agent.devices import facts
 from agent.failure import HostFailure
 from agent.runtime import hugepages, registry, releases, team_lock, uv
+from agent.steps.types import InstallArgs, InstallReport, RuntimeSpec
 from agent.transport import worker
 from agent.transport.relay import Relay
 from agent.transport.worker import Host
-
-if TYPE_CHECKING:
-    from agent.steps.types import InstallArgs, InstallReport, RuntimeSpec
 
 LEAST_FREE_BYTES = 3 * 2**30
 SITE_PACKAGES = "{site-packages}"
@@ -66,26 +63,21 @@ def install(host: Host, args: InstallArgs) -> str:
 def damaged(environment: Path, lock: str) -> dict[str, str]:
     """By package, the lock's lines that are not installed, or not at their version, or have lost or changed a file."""
 
-    def canonical(name: str) -> str:
-        return re.sub(r"[-_.]+", "-", name).lower()
-
     def is_whole(name: str, line: str) -> bool:
         package = installed[name]
-        if "==" in line and team_lock.pin_of(line.split(" --hash")[0]) != team_lock.pin_of(
-            f"{name}=={package.version}"
-        ):
+        installed_pin = team_lock.pin_of(f"{name}=={package.version}")
+        if "==" in line and team_lock.pin_of(line.split(" --hash")[0]) != installed_pin:
             return False
         rows = csv.reader((package.read_text("RECORD") or "").splitlines())
         sizes = {site / row[0]: int(row[2]) for row in rows if row[2:] and row[2]}
         return all(path.exists() and path.stat().st_size == size for path, size in sizes.items())
 
     site = next(environment.glob("lib/*/site-packages"))
-    installed = {
-        canonical(path.name.split("-")[0]): metadata.PathDistribution(path) for path in site.glob("*.dist-info")
-    }
+    folders = site.glob("*.dist-info")
+    installed = {team_lock.name_of(path.name.split("-")[0]): metadata.PathDistribution(path) for path in folders}
     broken = {}
     for line in lock.splitlines():
-        name = canonical(re.split(r"[^\w.-]", line)[0])
+        name = team_lock.name_of(re.split(r"[^\w.-]", line)[0])
         if name and not (name in installed and is_whole(name, line)):
             broken[name] = line
     return broken
@@ -126,11 +118,8 @@ def download(folder: Path, lock: str, runtime: RuntimeSpec) -> None:
     """Fills uv's cache while it fetches a Python. If this fails, the install fetches the rest, or says why not."""
     layout.write(folder / "lock.txt", lock)
     options = ["--python", sys.executable, "--python-version", runtime["python"], "--target", str(folder)]
+    options += ["--no-deps", "--no-build", "-r", str(folder / "lock.txt")]
     try:
-        uv.run(
-            "uv pip install",
-            ["pip", "install", *options, "--no-deps", "--no-build", "-r", f"{folder}/lock.txt"],
-            runtime,
-        )
+        uv.run("uv pip install", ["pip", "install", *options], runtime)
     finally:
         shutil.rmtree(folder)

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Mapping
+from typing import Any, Mapping
 
 from agent import bundle, layout, output
 from agent.failure import StepFailure
 from agent.runtime import registry, team_lock, uv
+from agent.steps.types import LockReport, RuntimeSpec
 from agent.transport.relay import Relay
 from agent.transport.worker import Host
-
-if TYPE_CHECKING:
-    from agent.steps.types import LockReport, RuntimeSpec
 
 
 def lead(relay: Relay, runtime: RuntimeSpec) -> LockReport:

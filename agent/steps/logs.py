@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import time
-from typing import TYPE_CHECKING
 
 from agent import output
 from agent.diagnosis import name_workers
 from agent.jobs import log, services
+from agent.steps.types import LogsArgs, LogsReport
 from agent.transport import worker
 from agent.transport.relay import Relay
 from agent.transport.worker import Host
-
-if TYPE_CHECKING:
-    from agent.steps.types import LogsArgs, LogsReport
 
 POLL_SECONDS = 0.2
 

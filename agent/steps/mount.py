@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agent.jobs import mounts
+from agent.steps.types import MountArgs, MountReport
 from agent.transport.relay import Relay
 from agent.transport.worker import Host
-
-if TYPE_CHECKING:
-    from agent.steps.types import MountArgs, MountReport
 
 
 def lead(relay: Relay, args: MountArgs) -> MountReport:

@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from agent.jobs import files, mounts, services
+from agent.steps.types import RemoveArgs, RemoveReport
 from agent.transport.relay import Relay
-
-if TYPE_CHECKING:
-    from agent.steps.types import RemoveArgs, RemoveReport
 
 KINDS = {"service": services, "mount": mounts, "files": files}
 

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import base64
 import subprocess
-from typing import TYPE_CHECKING, Any, Mapping
+from typing import Any, Mapping
 
 from agent import layout, output, program
 from agent.jobs import guard, launch
+from agent.steps.types import Job
 from agent.transport import worker
 from agent.transport.relay import Relay
 from agent.transport.worker import Host
-
-if TYPE_CHECKING:
-    from agent.steps.types import Job
 
 
 def lead(relay: Relay, args: Job) -> dict[int, int]:

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import secrets
 import time
-from typing import TYPE_CHECKING
 
 from agent import layout, output
 from agent.diagnosis import name_workers
 from agent.failure import Finding, StepFailure
 from agent.jobs import readiness, services
 from agent.runtime import registry
+from agent.steps.types import ServiceArgs, ServiceReport
 from agent.transport.relay import PROGRESS_SECONDS, Relay
-
-if TYPE_CHECKING:
-    from agent.steps.types import ServiceArgs, ServiceReport
 
 POLL_SECONDS = 0.5
 

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import shlex
-from typing import TYPE_CHECKING
 
 from agent import layout
 from agent.devices import verdict
 from agent.steps import check
+from agent.steps.types import DeviceReport, SoftArgs
 from agent.transport.relay import Relay
 from agent.transport.worker import Host
-
-if TYPE_CHECKING:
-    from agent.steps.types import DeviceReport, SoftArgs
 
 
 def lead(relay: Relay, args: SoftArgs) -> list[DeviceReport]:

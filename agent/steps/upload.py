@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import json
 import sys
-from typing import TYPE_CHECKING
 
 from agent import output
 from agent.jobs import transfer
+from agent.steps.types import HostCount, UploadArgs
 from agent.transport.relay import Relay
-
-if TYPE_CHECKING:
-    from agent.steps.types import HostCount, UploadArgs
 
 
 def lead(relay: Relay, args: UploadArgs) -> HostCount:

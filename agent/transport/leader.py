@@ -17,7 +17,7 @@ from agent.failure import HostFailure, StepFailure
 from agent.transport.relay import Relay
 from agent.transport.ssh import ssh_commands
 
-# These only look, or remove what a release would. During any other step the slice must not give itself back.
+# These steps only look, or remove what would go with the slice anyway. During any other, autoRelease must wait.
 NO_WORK = ("auto_release_off", "doctor", "health", "logs", "remove")
 
 

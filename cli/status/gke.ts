@@ -8,6 +8,8 @@ import { nameOf, type StateResource } from "../../state/stack";
 import { inCluster, jobsIn } from "../stack-clusters";
 import type { Context, JobRow, PoolRow, RayRow } from "./report";
 
+type ClusterObject = NonNullable<Awaited<ReturnType<typeof inCluster>>>;
+
 /** Source: GKE's NodePool.Status. */
 const POOL_STATES: Readonly<Record<string, PoolRow["state"]>> = {
   PROVISIONING: "booting",
@@ -41,9 +43,28 @@ async function readOnePool(
   return { name, state, cluster, machineType: pool?.config?.machineType };
 }
 
-export function readRayClusters(context: Context): Promise<RayRow[]> {
-  const components = context.resources.filter(({ type }) => type === "tpu:index:TpuRayCluster");
-  return Promise.all(components.map((component) => readOneRay(component, context)));
+/** A row for each component, from its object of this kind. `read` gives nothing for an object that is not there. */
+function rowsOf<Row>(
+  context: Context,
+  components: readonly StateResource[],
+  { kind, title }: { kind: string; title: string },
+  read: (object: ClusterObject, name: string, subject: string) => Promise<Row | undefined>,
+) {
+  const { notes, stack, isDeploying } = context;
+  const rowOf = async ({ urn }: StateResource) => {
+    const [name, subject] = [nameOf(urn), `${title} "${nameOf(urn)}"`];
+    try {
+      const object = await inCluster(context, urn, kind);
+      const row = object && (await read(object, name, subject));
+      if (!row && !isDeploying) notes.push(gone(subject, stack));
+      return row ?? ({ name, state: isDeploying ? "starting" : "gone" } as const);
+    } catch (error) {
+      // A private cluster's API may be out of this machine's reach, which is no fault of the cluster's.
+      notes.push({ text: `${subject} cannot be read: ${Failure.from(error).parts.evidence}`, wrong: false });
+      return { name, state: "unknown" } as const;
+    }
+  };
+  return Promise.all(components.map(rowOf));
 }
 
 /** Source: KubeRay's RayClusterStatus. It leaves out a count of 0. */
@@ -53,56 +74,36 @@ interface RayStatus {
   readonly desiredWorkerReplicas?: number;
 }
 
-async function readOneRay({ urn }: StateResource, context: Context): Promise<RayRow> {
-  const { notes, stack, isDeploying } = context;
-  const name = nameOf(urn);
-  const subject = `The Ray cluster "${name}"`;
-  try {
-    const saved = await inCluster(context, urn, "RayCluster");
-    const { namespace, name: object } = saved ?? {};
-    const path = `/apis/ray.io/v1/namespaces/${namespace}/rayclusters/${object}`;
-    const found = await saved?.cluster.find<{ status?: RayStatus }>(path);
-    const status = found && (found.status ?? {});
-    if (!status && isDeploying) return { name, state: "starting" };
-    if (!status) return (notes.push(gone(subject, stack)), { name, state: "gone" });
-    const { conditions = [], readyWorkerReplicas: readyWorkers = 0, desiredWorkerReplicas: wantedWorkers = 0 } = status;
+export function readRayClusters(context: Context): Promise<RayRow[]> {
+  const { resources, notes, isDeploying } = context;
+  const components = resources.filter(({ type }) => type === "tpu:index:TpuRayCluster");
+  const what = { kind: "RayCluster", title: "The Ray cluster" };
+  return rowsOf<RayRow>(context, components, what, async ({ cluster, namespace, name: object }, name, subject) => {
+    const found = await cluster.find<{ status?: RayStatus }>(
+      `/apis/ray.io/v1/namespaces/${namespace}/rayclusters/${object}`,
+    );
+    if (!found) return undefined;
+    const { conditions = [], readyWorkerReplicas = 0, desiredWorkerReplicas = 0 } = found.status ?? {};
     const hasHead = conditions.some(({ type, status }) => type === "HeadPodReady" && status === "True");
     const look = `See why: kubectl --namespace ${namespace} describe raycluster ${object}`;
     if (!hasHead && !isDeploying) notes.push({ text: `${subject} has no head that is ready.\n${look}`, wrong: true });
-    return { name, state: hasHead ? "ready" : "starting", readyWorkers, wantedWorkers };
-  } catch (error) {
-    // A private cluster's API may be out of this machine's reach, which is no fault of the cluster's.
-    notes.push({ text: `${subject} cannot be read: ${Failure.from(error).parts.evidence}`, wrong: false });
-    return { name, state: "unknown" };
-  }
+    const state = hasHead ? "ready" : "starting";
+    return { name, state, readyWorkers: readyWorkerReplicas, wantedWorkers: desiredWorkerReplicas };
+  });
 }
 
 export function readJobs(context: Context): Promise<JobRow[]> {
-  return Promise.all(jobsIn(context.resources).map(({ urn }) => readOneJob(urn, context)));
-}
-
-async function readOneJob(urn: string, context: Context): Promise<JobRow> {
-  const { notes, stack, isDeploying } = context;
-  const name = nameOf(urn);
-  const subject = `The job "${name}"`;
-  try {
-    const saved = await inCluster(context, urn, "JobSet");
-    const job = saved && (await readJob(saved.cluster, saved.namespace, saved.name));
-    if (!job && isDeploying) return { name, state: "starting" };
-    if (!job) return (notes.push(gone(subject, stack)), { name, state: "gone" });
+  const { resources, notes, stack } = context;
+  const what = { kind: "JobSet", title: "The job" };
+  return rowsOf<JobRow>(context, jobsIn(resources), what, async (object, name, subject) => {
+    const job = await readJob(object.cluster, object.namespace, object.name);
+    if (!job) return undefined;
     const { state, restarts, reason, hosts } = job;
-    const why = reason ? `: ${reason}` : "";
-    if (state === "failed") {
-      notes.push({
-        text: `${subject} has failed${why}.\nIts last lines: ${ownCommand(stack, "logs", name)}`,
-        wrong: true,
-      });
-    } else if (reason) notes.push({ text: `${subject} is ${state}${why}`, wrong: false });
+    const [why, logs] = [reason ? `: ${reason}` : "", ownCommand(stack, "logs", name)];
+    if (state === "failed") notes.push({ text: `${subject} has failed${why}.\nIts last lines: ${logs}`, wrong: true });
+    else if (reason) notes.push({ text: `${subject} is ${state}${why}`, wrong: false });
     return { name, state, hosts, restarts, reason };
-  } catch (error) {
-    notes.push({ text: `${subject} cannot be read: ${Failure.from(error).parts.evidence}`, wrong: false });
-    return { name, state: "unknown" };
-  }
+  });
 }
 
 function gone(subject: string, stack: string | undefined) {

@@ -51,15 +51,8 @@ export function describeStatus({ slices, services, pools, ray, jobs, deploying, 
 }
 
 function sliceCells({ name, state, acceleratorType = "-", zone, since, costUsd, provenAt }: SliceRow): string[] {
-  return [
-    name,
-    state,
-    acceleratorType,
-    zone,
-    age(since),
-    costUsd === undefined ? "-" : dollars(costUsd),
-    ago(provenAt),
-  ];
+  const cost = costUsd === undefined ? "-" : dollars(costUsd);
+  return [name, state, acceleratorType, zone, age(since), cost, ago(provenAt)];
 }
 
 function serviceCells({ name, state, restarts, lastCrash }: ServiceRow, slice: string): string[] {
@@ -69,10 +62,7 @@ function serviceCells({ name, state, restarts, lastCrash }: ServiceRow, slice: s
 
 /** A table whose second column is a state, or nothing if it has no rows. */
 function section(heads: readonly string[], rows: readonly string[][]): string[] {
-  const coloured = rows.map(([name = "", state = "", ...rest]) => [
-    name,
-    paint(COLOURS[state] ?? "yellow", state),
-    ...rest,
-  ]);
+  const painted = (state: string) => paint(COLOURS[state] ?? "yellow", state);
+  const coloured = rows.map(([name = "", state = "", ...rest]) => [name, painted(state), ...rest]);
   return rows.length > 0 ? [table([heads.map((head) => paint("dim", head)), ...coloured])] : [];
 }

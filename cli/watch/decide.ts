@@ -23,7 +23,7 @@ export type Decision =
   { readonly action: "wait" } | ({ readonly action: "end" } & Ending) | ({ readonly action: "recover" } & Recovery);
 
 const MESSAGES = { make: "pulumi-tpu watch: bring back ", setUp: "pulumi-tpu watch: set up " };
-/** A slice that cannot be set up bills all the while, so somebody has to be told. */
+/** A slice that cannot be set up goes on billing, so after this many attempts the watch ends and says so. */
 const SET_UP_ATTEMPTS = 3;
 /** Chips that compute wrongly may pass another check by chance, and would then spoil a job's numbers. */
 export const FINAL_FAULTS = ["wrong-chip", "wrong-sum"];

@@ -5,7 +5,7 @@ import { servicesIn, type StackService } from "../../state/service-record";
 import { nameOf, type StateResource } from "../../state/stack";
 import { observeAll, priceOf, slicesOf, type LiveSlice, type SliceState } from "../stack-slices";
 import { ServiceReader } from "../status/services";
-import type { Saved, WatchedStack } from "./stack";
+import type { BackendState, WatchedStack } from "./stack";
 
 export interface SeenSlice {
   readonly name: string;
@@ -39,7 +39,7 @@ export interface Seen {
   readonly services: readonly SeenService[];
 }
 
-export async function poll(stack: WatchedStack, saved: Saved): Promise<Seen> {
+export async function poll(stack: WatchedStack, saved: BackendState): Promise<Seen> {
   const { resources, google } = saved;
   const live = await observeAll(resources, google);
   // The state's order changes from one deploy to the next.
@@ -86,7 +86,12 @@ function childOf(parent: string, ending: string, resources: readonly StateResour
  * That a service is done or has failed is known only to its hosts, and dies with them. So it is kept in a tag of the stack,
  * where the next run of `watch` finds it too. It holds until the service is deployed again.
  */
-async function withEnding(stack: WatchedStack, saved: Saved, { urn }: StackService, state: SeenService["state"]) {
+async function withEnding(
+  stack: WatchedStack,
+  saved: BackendState,
+  { urn }: StackService,
+  state: SeenService["state"],
+) {
   const key = `pulumi-tpu:ended-${digest(urn)}`;
   const deployed = childOf(urn, "service", saved.resources)?.created;
   const kept = (["done", "failed"] as const).find((ending) => saved.tags[key] === `${ending} ${deployed}`);
@@ -97,7 +102,11 @@ async function withEnding(stack: WatchedStack, saved: Saved, { urn }: StackServi
 }
 
 /** Google keeps the reason for a release for a month, and a scheduled `watch` may outlast that. */
-async function withRelease(stack: WatchedStack, saved: Saved, { record, state }: LiveSlice): Promise<SliceState> {
+async function withRelease(
+  stack: WatchedStack,
+  saved: BackendState,
+  { record, state }: LiveSlice,
+): Promise<SliceState> {
   const [key, value] = [`pulumi-tpu:ended-${digest(record?.urn ?? "")}`, `released ${String(record?.outputs?.lease)}`];
   if (state === "released" && saved.tags[key] !== value && !saved.isDeploying) await stack.tag(saved, key, value);
   return state === "gone" && saved.tags[key] === value ? "released" : state;

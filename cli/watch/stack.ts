@@ -22,7 +22,7 @@ import type { Plan } from "./plan";
 export type Policies = Pick<UpOptions, "policyPacks" | "policyPackConfigs">;
 
 /** What the backend has of the stack. */
-export interface Saved extends State {
+export interface BackendState extends State {
   readonly readAt: number;
   readonly google: StackGoogle;
   readonly tags: Record<string, string>;
@@ -64,7 +64,7 @@ export class WatchedStack {
     return new WatchedStack(name, policies, stack, revealing);
   }
 
-  async read(): Promise<Saved> {
+  async read(): Promise<BackendState> {
     const [state, listed, history] = await Promise.all([
       exportState(this.name, false),
       askBackend(this.name, "tag", "ls", "--json"),
@@ -80,7 +80,7 @@ export class WatchedStack {
   }
 
   /** An empty value removes the tag. */
-  async tag({ tags }: Saved, key: string, value: string): Promise<void> {
+  async tag({ tags }: BackendState, key: string, value: string): Promise<void> {
     await askBackend(this.name, "tag", ...(value ? ["set", key, value] : ["rm", key]));
     tags[key] = value;
   }

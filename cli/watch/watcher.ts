@@ -14,7 +14,7 @@ import type { EventLog } from "./events";
 import { isBilling, Spending } from "./limits";
 import { review } from "./plan";
 import { poll, type Seen } from "./poll";
-import type { Saved, WatchedStack } from "./stack";
+import type { BackendState, WatchedStack } from "./stack";
 
 export interface WatchOptions {
   readonly intervalSeconds: number;
@@ -31,7 +31,7 @@ const LONGEST_PAUSE_SECONDS = 600;
 const EDITS_SHOWN = 3;
 
 export class Watcher {
-  private saved?: Saved;
+  private saved?: BackendState;
   private seen?: Seen;
   private readonly spending: Spending;
   /** Attempts in a row that have not brought the slices back, and when the next may start. */
@@ -54,7 +54,7 @@ export class Watcher {
     const objection = this.missingPolicy(first);
     if (objection) throw new InputError([objection]);
     this.log.say({ event: "watching", text: `Watching the stack "${this.stack.name}".` });
-    for (let fresh: Saved | undefined = first; ; fresh = undefined) {
+    for (let fresh: BackendState | undefined = first; ; fresh = undefined) {
       const decision = await this.look(fresh);
       if (decision) this.spending.count(this.seen?.slices ?? []);
       if (decision?.action === "end") return this.end(decision);
@@ -70,7 +70,7 @@ export class Watcher {
   }
 
   /** Undefined while Google or the backend gives no answer, which is never taken for a death. */
-  private async look(fresh?: Saved): Promise<Decision | undefined> {
+  private async look(fresh?: BackendState): Promise<Decision | undefined> {
     try {
       const decision = await this.pollAndDecide(fresh);
       if (this.log.forget("outage")) this.log.say({ event: "outage-over", text: "The stack can be read again." });
@@ -84,7 +84,7 @@ export class Watcher {
   }
 
   /** `fresh` is a state that has only just been read. */
-  private async pollAndDecide(fresh?: Saved): Promise<Decision> {
+  private async pollAndDecide(fresh?: BackendState): Promise<Decision> {
     const kept = this.saved && secondsSince(this.saved.readAt) < STATE_SECONDS ? this.saved : undefined;
     const saved = kept ?? fresh ?? (await this.stack.read());
     const seen = await poll(this.stack, saved);
@@ -112,7 +112,7 @@ export class Watcher {
   /** Whether the slices are back, or have turned out to be released. */
   private async attempt(recovery: Recovery): Promise<boolean> {
     if (Date.now() < this.pausedUntil) return false;
-    const [saved, started] = [this.saved as Saved, Date.now()];
+    const [saved, started] = [this.saved as BackendState, Date.now()];
     const { names } = recovery;
     try {
       await this.check(recovery, saved);
@@ -133,7 +133,7 @@ export class Watcher {
   }
 
   /** Throws unless an `up` right now would do no more than the recovery. */
-  private async check({ slices, exclude }: Recovery, saved: Saved): Promise<void> {
+  private async check({ slices, exclude }: Recovery, saved: BackendState): Promise<void> {
     const { stop, cancel } = this.options;
     const locked = new Failure({ kind: "locked", evidence: "" });
     if (saved.isDeploying) throw locked;
@@ -162,7 +162,7 @@ export class Watcher {
   }
 
   /** The history says that a deploy had the flag, and not what its value was. */
-  private missingPolicy({ updates: [last] }: Saved): string | undefined {
+  private missingPolicy({ updates: [last] }: BackendState): string | undefined {
     const { policyPacks = [], policyPackConfigs = [] } = this.stack.policies;
     const given = { "policy-pack": policyPacks, "policy-pack-config": policyPackConfigs };
     const [flag] =

@@ -1,12 +1,10 @@
 // What a deploy says when a step has failed.
 import * as pulumi from "@pulumi/pulumi";
 import { IN_GENERAL, ownCommand, replaceCommand, sliceName, type OwnCommands } from "../../catalog/commands";
-import { HOST_FAULTS } from "../../catalog/faults/hosts";
 import { nameWorkers } from "../../catalog/workers";
 import { deathOf, whatIsLeft } from "../../lifecycle/slices/failure-report";
 import type { SliceRef } from "../../lifecycle/slices/slice-ref";
 import { AGENT_COMMAND } from "../../remote/bundle";
-import { LAST_LINES } from "../../remote/run-agent";
 import { StepFailure } from "../../remote/step-failure";
 import { stackToType } from "../common/names";
 import { whenKnown } from "../common/hooks";
@@ -29,17 +27,9 @@ export function commandsFor({ origin, slices = 1, site }: SliceAccess): OwnComma
 
 /** The `command` provider's error is its own words, the command line, and then all that the agent printed. */
 export function failureIn(error: string, title: string): StepFailure {
-  return StepFailure.in(error) ?? withoutReport(error, title);
-}
-
-function withoutReport(error: string, title: string): StepFailure {
   const [reason = "", printed = ""] = error.split(`: running ${JSON.stringify(AGENT_COMMAND)}:`);
-  const [kind, evidence] = ["host-down", `the agent there ended with no report (${reason.trim()})`];
-  const last = printed.split("\n").filter((line) => line.trim() && !line.startsWith("{"));
-  const fix = HOST_FAULTS[kind]?.fix;
-  const shown = last.slice(-LAST_LINES).map((line) => `  | ${line}`);
-  const diagnosis = [`${title} failed.`, `worker 0: ${kind}: ${evidence}`, ...shown, `  Fix: ${fix}`].join("\n");
-  return new StepFailure({ kind, hosts: [0], evidence, fix, diagnosis });
+  const evidence = `the agent there ended with no report (${reason.trim()})`;
+  return StepFailure.in(error) ?? StepFailure.unreported(title, "host-down", evidence, printed.split("\n"));
 }
 
 /** Logs the cause and what still bills. The error that it throws takes the place of the provider's. */

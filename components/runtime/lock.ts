@@ -74,16 +74,15 @@ export function prepareLock(
   const choice = { named, fallback: today.version, among: open?.map(({ version = "" }) => version) };
   const version = new Defaults(`${name}-version`, { [framework]: choice }, parent).get(framework);
   const { indexUrl, extraIndexUrls = [], findLinks = [], upgrade } = typed;
-  const spelled = keepSpelling(`${name}-spelling`, parent, spellingOf(typed), {
+  const spelling = { libtpu: typed.libtpu, python: typed.python, asOf: typed.asOf, packages: typed.packages };
+  const spelled = keepSpelling(`${name}-spelling`, parent, spelling, {
     packages: meaningOf(typed.packages ?? []),
     ...Object.fromEntries(SPELLED.map((key) => [key, typed[key] === undefined ? undefined : (today[key] ?? "")])),
   });
-  const fitted = pulumi.all([version, spelled]).apply(([version, kept]) =>
-    withFit(
-      { ...kept, version },
-      open?.find((fit) => fit.version === version),
-    ),
-  );
+  const fitOf = (version: string) => open?.find((fit) => fit.version === version);
+  const fitted = pulumi
+    .all([version, spelled])
+    .apply(([version, kept]) => withFit({ ...kept, version }, fitOf(version)));
   const resolved = fitted.apply((fit) => {
     const problems = new Problems();
     return problems.settle(pinRuntime(problems, { ...typed, ...fit }, slice));
@@ -162,10 +161,6 @@ function loosened(requirement: string, unpinned: readonly string[]): string {
 
 /** Beside `packages`, the arguments that are among the lock's triggers as they were typed. */
 const SPELLED = ["libtpu", "python", "asOf"] as const;
-
-function spellingOf({ libtpu, python, asOf, packages }: RuntimePlan["typed"]) {
-  return { libtpu, python, asOf, packages };
-}
 
 /** Declares `<name>-lock`, which finds the image's digest. An image is held only to the versions that the user named. */
 function lockImage(

@@ -20,17 +20,11 @@ export class Pins extends LifecycleResource<PinsProps> {
 
 /** How a lock differs from the one before, or nothing. */
 export function describeChanges(before: string, after: string): string | undefined {
-  const [old, now] = [before, after].map(
-    (lock) =>
-      new Map(
-        [...lock.matchAll(/^([\w.-]+)(?:==([^\s;]+))?/gm)].map(([, name = "", version = "from a URL"]) => [
-          name,
-          version,
-        ]),
-      ),
-  );
-  const changes = [...new Set([...(now?.keys() ?? []), ...(old?.keys() ?? [])])].sort().flatMap((name) => {
-    const [was, is] = [old?.get(name), now?.get(name)];
+  const entries = (lock: string) => [...lock.matchAll(/^([\w.-]+)(?:==([^\s;]+))?/gm)];
+  const versions = (lock: string) => new Map(entries(lock).map(([, name, version]) => [name, version ?? "from a URL"]));
+  const [old, now] = [versions(before), versions(after)];
+  const changes = [...new Set([...now.keys(), ...old.keys()])].sort().flatMap((name) => {
+    const [was, is] = [old.get(name), now.get(name)];
     return was === is ? [] : was && is ? `${name} ${was} -> ${is}` : is ? `${name} ${is} (new)` : `${name} (removed)`;
   });
   return changes.length > 0 ? `The lock has changed: ${changes.join(", ")}.` : undefined;

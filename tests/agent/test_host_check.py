@@ -118,8 +118,8 @@ def test_a_hosts_own_fault_is_raised(probe, body, args, kind):
 
 def test_only_doctor_looks_at_a_runtime_that_was_never_put_in_force():
     releases.stage("default", layout.home() / "envs/one", {}, {"framework": "torch_xla"})
-    assert check.look(ALONE, {})["release"] is None
-    assert check.look(ALONE, {"readOnly": True})["release"] == {"framework": "torch_xla"}
+    assert check.look(ALONE, {})["manifest"] == {}
+    assert check.look(ALONE, {"readOnly": True})["manifest"] == {"framework": "torch_xla"}
     assert failure_of(lambda: check.look(ALONE, {"runtime": "torch"})).evidence.endswith('"torch"; it has default')
 
 
