@@ -37,7 +37,8 @@ def read_log(log: str, otherwise: str) -> Finding:
         return [found for found in every if not any(found.start() in span for span in noise)]
 
     for kind, fault in bundle.catalog["faults"].items():
-        if not fault.get("harmless") and (found := matches(fault["patterns"])) and not matches(fault["unless"]):
+        found = [] if fault.get("harmless") else matches(fault["patterns"])
+        if found and not matches(fault.get("unless", ())):
             start, end = min(match.span() for match in found)
             # The line is masked whole and then cut, as half of a secret would not be recognised.
             before = text[:start].rpartition("\n")[2] if text[start] != "\n" else ""

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agent import output
+from agent import bundle, output
 from agent.devices import verdict
 from agent.diagnosis import as_report, describe, name_workers, read_log
 from agent.failure import UNKNOWN, Finding, StepFailure
@@ -134,6 +134,11 @@ def test_with_no_pin_another_libtpu_is_only_a_warning():
 
 def test_noise_is_never_the_cause():
     assert read_log("Could not open the log file '/tmp/tpu_logs/x': Permission denied\nboom", "").kind == UNKNOWN
+
+
+def test_a_fault_that_a_pods_request_adds_is_matched_too(monkeypatch):
+    monkeypatch.setitem(bundle.catalog["faults"], "pod-stuck", {"patterns": ["ErrImagePull"]})
+    assert read_log("waiting\nmain: ErrImagePull, again\n", "")[:2] == ("pod-stuck", "main: ErrImagePull, again")
 
 
 def test_hosts_with_the_same_finding_share_a_line():
