@@ -12,7 +12,7 @@ import {
 import { dirname, join } from "node:path";
 import { unplugMounts } from "../hosts/system";
 import type { Cloud, Service } from "./cloud";
-import { fullName } from "./compute";
+import { fullName } from "./compute-names";
 import { ApiError, type ApiRequest, type Json } from "./http";
 
 export const bucketFolder = (cloud: Cloud, name: string) => join(cloud.dir, "buckets", name);

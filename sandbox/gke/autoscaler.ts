@@ -1,7 +1,7 @@
 // GKE's cluster autoscaler and node auto-provisioning, for TPU pods. It moves whole slices.
 import { randomBytes } from "node:crypto";
 import type { Json } from "../cloud/http";
-import type { Cluster } from "./cluster";
+import type { ClusterState } from "./cluster-state";
 import { amount, chipsOf, isFinished, matches } from "./kube";
 import { chipsIn, machineFor, machineType, singleHostTopology } from "./machines";
 import { admitPool, boundsOf, denial, GKE, hostsOf, nodeName, nodeOf, TPU, type Pool } from "./pools";
@@ -13,7 +13,7 @@ export class Autoscaler {
   private readonly told = new Set<string>();
   private readonly lastUsed = new Map<string, number>();
 
-  constructor(private readonly cluster: Cluster) {}
+  constructor(private readonly cluster: ClusterState) {}
 
   async step(pods: readonly Json[]): Promise<void> {
     const active = pods.filter((pod) => !isFinished(pod));

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parse, parseAllDocuments } from "yaml";
 import { ApiError, type Json } from "../cloud/http";
-import type { Cluster } from "./cluster";
+import type { ClusterState } from "./cluster-state";
 import { Daemon } from "./processes";
 import { CHARTS, chartTools, podTools, type Chart } from "./tools";
 
@@ -19,7 +19,7 @@ const FRAMEWORKS = ["batch/job", "jobset.x-k8s.io/jobset", "pod", "deployment", 
 export class Charts {
   private readonly daemons = new Map<Chart, Daemon>();
 
-  constructor(private readonly cluster: Cluster) {}
+  constructor(private readonly cluster: ClusterState) {}
 
   /** The values of each release. */
   private get releases(): Partial<Record<Chart, Json>> {

@@ -1,9 +1,9 @@
 // A cluster as GKE's API takes, changes and shows it.
 import { randomBytes, randomInt } from "node:crypto";
 import type { Cloud } from "../cloud/cloud";
-import { exists, fullName, networkName } from "../cloud/compute";
+import { exists, fullName, networkName } from "../cloud/compute-names";
 import type { Json } from "../cloud/http";
-import type { Cluster } from "./cluster";
+import type { ClusterState } from "./cluster-state";
 import { poolView } from "./pool-messages";
 import { checkName, refuse } from "./pools";
 import { KUBERNETES_VERSION } from "./tools";
@@ -92,7 +92,7 @@ export function updatedCluster(spec: Json, update: Json): Json {
   return UPDATES[field]?.(update[field], spec) ?? refuse(`The sandbox does not simulate the update ${field}.`);
 }
 
-export function clusterView(cluster: Cluster): Json {
+export function clusterView(cluster: ClusterState): Json {
   const nodePools = cluster.pools.map((pool) => poolView(cluster, pool));
   return {
     ...cluster.spec,

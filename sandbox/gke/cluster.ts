@@ -3,6 +3,7 @@ import type { Cloud } from "../cloud/cloud";
 import type { Json } from "../cloud/http";
 import { Autoscaler } from "./autoscaler";
 import { Charts } from "./charts";
+import type { ClusterState } from "./cluster-state";
 import { ControlPlane } from "./control-plane";
 import { DevicePlugins } from "./device-plugin";
 import type { Kube } from "./kube";
@@ -15,7 +16,7 @@ import { Webhooks } from "./webhooks";
 const TICK_MILLISECONDS = 1000;
 
 /** A running cluster: a real control plane, and around it the parts of GKE that are simulated. */
-export class Cluster {
+export class Cluster implements ClusterState {
   readonly dir: string;
   readonly charts = new Charts(this);
   private readonly controlPlane: ControlPlane;

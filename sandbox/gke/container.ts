@@ -9,24 +9,13 @@ import { describeTopology } from "../tools/libtpu";
 import { ASSETS } from "../tools/programs";
 import { NO_METADATA, SHARED_CACHES } from "../tools/python";
 import { STAND_IN_INDEX } from "../tools/simulated-libtpu";
-import type { Cluster } from "./cluster";
 import { pullImage } from "./images";
 import { chipsIn, machineType } from "./machines";
 import { GATEWAY } from "./network";
-import { expand, variablesOf, volumeFolder, Waiting } from "./pod-inputs";
-import { topologyOf, TPU, type Pool } from "./pools";
+import { expand, variablesOf, volumeFolder, Waiting, type PodSetting } from "./pod-inputs";
+import { topologyOf, TPU } from "./pools";
 import { Daemon } from "./processes";
 import { podTools } from "./tools";
-
-/** Where a pod runs. `enter` leads into its network, and `index` is its node's place in the pool. */
-export interface PodSetting {
-  readonly cluster: Cluster;
-  readonly pod: Json;
-  readonly dir: string;
-  readonly enter: readonly string[];
-  readonly pool: Pool;
-  readonly index: number;
-}
 
 const SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/sys"];
 const SETTINGS = ["alternatives", "ld.so.cache", "passwd", "group", "ssl", "pki", "pip.conf"].map(

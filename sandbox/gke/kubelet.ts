@@ -1,6 +1,6 @@
 // One kubelet for all of a cluster's nodes, and the cluster's DNS records.
 import type { Json } from "../cloud/http";
-import type { Cluster } from "./cluster";
+import type { ClusterState } from "./cluster-state";
 import { packageIndexes } from "./images";
 import { isFinished, matches, podPath } from "./kube";
 import { PodNetwork } from "./network";
@@ -15,7 +15,7 @@ export class Kubelet {
   private readonly runs = new Map<string, PodRun>();
   private discarding: Promise<unknown> = Promise.resolve();
 
-  constructor(private readonly cluster: Cluster) {}
+  constructor(private readonly cluster: ClusterState) {}
 
   async start(): Promise<void> {
     const { cloud, spec } = this.cluster;

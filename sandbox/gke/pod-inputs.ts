@@ -3,7 +3,18 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Json } from "../cloud/http";
 import { write } from "../hosts/hardware";
-import type { PodSetting } from "./container";
+import type { ClusterState } from "./cluster-state";
+import type { Pool } from "./pools";
+
+/** Where a pod runs. `enter` leads into its network, and `index` is its node's place in the pool. */
+export interface PodSetting {
+  readonly cluster: ClusterState;
+  readonly pod: Json;
+  readonly dir: string;
+  readonly enter: readonly string[];
+  readonly pool: Pool;
+  readonly index: number;
+}
 
 /** Why a container cannot start yet, under the kubelet's name for it. */
 export class Waiting extends Error {

@@ -6,7 +6,7 @@ import { createServer, type Server } from "node:https";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Json } from "../cloud/http";
-import type { Cluster } from "./cluster";
+import type { ClusterState } from "./cluster-state";
 import type { Keys } from "./control-plane";
 import { isFinished } from "./kube";
 
@@ -16,7 +16,7 @@ const FOLLOW_MILLISECONDS = 300;
 export class PodLogs {
   private server?: Server;
 
-  constructor(private readonly cluster: Cluster) {}
+  constructor(private readonly cluster: ClusterState) {}
 
   private get address(): string {
     return this.cluster.spec.endpoint.split(":")[0];

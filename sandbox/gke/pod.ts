@@ -2,12 +2,12 @@
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Json } from "../cloud/http";
-import type { Cluster } from "./cluster";
-import { Container, type PodSetting } from "./container";
+import type { ClusterState } from "./cluster-state";
+import { Container } from "./container";
 import { podPath, timestamp } from "./kube";
 import type { PodNetwork } from "./network";
 import { evictionOf } from "./pod-disk";
-import { Waiting } from "./pod-inputs";
+import { Waiting, type PodSetting } from "./pod-inputs";
 import type { Pool } from "./pools";
 import { removeFolder } from "./processes";
 
@@ -23,7 +23,7 @@ export class PodRun {
   private phase = "Pending";
 
   constructor(
-    private readonly cluster: Cluster,
+    private readonly cluster: ClusterState,
     network: PodNetwork,
     private readonly pod: Json,
     node: { pool: Pool; index: number },

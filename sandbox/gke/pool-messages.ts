@@ -2,7 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { linkTo } from "../cloud/compute-operations";
 import type { Json } from "../cloud/http";
-import type { Cluster } from "./cluster";
+import type { ClusterState } from "./cluster-state";
 import { nodeName, refuse, type Pool } from "./pools";
 
 const CONFIG_DEFAULTS = {
@@ -89,7 +89,7 @@ function statusOf({ failure, locations }: Pool): Json {
   return { status: "ERROR", statusMessage: message, conditions: [{ code, message }] };
 }
 
-export function poolView(cluster: Cluster, pool: Pool): Json {
+export function poolView(cluster: ClusterState, pool: Pool): Json {
   const { hash, nodes, failure, autoprovisioned, ...fields } = pool;
   return {
     ...fields,

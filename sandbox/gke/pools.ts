@@ -1,6 +1,6 @@
 // What GKE accepts as a node pool, and what its nodes look like.
 import type { Cloud } from "../cloud/cloud";
-import { policyOf } from "../cloud/compute";
+import { policyOf } from "../cloud/compute-names";
 import { ApiError, type Json } from "../cloud/http";
 import { instanceDraws, shortage } from "../cloud/quota/usage";
 import { allocatable, chipsIn, isOffered, machineType, singleHostTopology } from "./machines";

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { createServer, type Server } from "node:https";
 import { text } from "node:stream/consumers";
 import type { Json } from "../cloud/http";
-import type { Cluster } from "./cluster";
+import type { ClusterState } from "./cluster-state";
 import type { Keys } from "./control-plane";
 import { chipsOf, isFinished } from "./kube";
 import { chipsIn } from "./machines";
@@ -15,7 +15,7 @@ const PORT = 16444;
 export class Webhooks {
   private server?: Server;
 
-  constructor(private readonly cluster: Cluster) {}
+  constructor(private readonly cluster: ClusterState) {}
 
   async start(keys: Keys): Promise<void> {
     const [address] = this.cluster.spec.endpoint.split(":");

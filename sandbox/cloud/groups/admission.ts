@@ -2,7 +2,7 @@
 // tpus-and-migs,create-multi-host-mig}, and the errors that users quote.
 import { chipsIn, machineType, singleHostTopology, type TpuFamily } from "../../gke/machines";
 import type { Cloud } from "../cloud";
-import { exists, fullName, networkName } from "../compute";
+import { exists, fullName, networkName } from "../compute-names";
 import { invalid } from "../compute-kinds";
 import { notFound } from "../compute-operations";
 import { ApiError, type Json } from "../http";

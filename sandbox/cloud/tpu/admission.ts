@@ -1,5 +1,5 @@
 import type { Cloud } from "../cloud";
-import { exists, fullName, networkName } from "../compute";
+import { exists, fullName, networkName } from "../compute-names";
 import { ApiError, type Fields, type Json } from "../http";
 import { requireQuota } from "../quota/usage";
 import { diskRefusal } from "../storage";
