@@ -1,7 +1,7 @@
 // Google's provider and the sandbox's stand-in for it, behind one interface.
+import { decode, encode } from "@msgpack/msgpack";
 import { gcpProvider } from "../../dist/sandbox/providers/gcp/provider";
 import { InitError } from "../../dist/sandbox/providers/serve";
-import { decode, encode } from "./msgpack";
 import { API_URL, type Plugin } from "./plugin";
 import { changedPaths, configOf, fieldFor, normalized, proposal, snakeCase } from "./values";
 

@@ -1,5 +1,5 @@
 // What Pulumi's bridge and Terraform's core do to a resource's values before its provider sees them.
-import { UNKNOWN } from "./msgpack";
+import { ExtData } from "@msgpack/msgpack";
 import type { Block } from "./plugin";
 
 const [SINGLE, LIST] = [1, 2];
@@ -49,7 +49,8 @@ export function proposal(schema: Block, prior: any, config: any): any {
 
 /** The paths at which a plan differs from the state, as Pulumi spells them but with no positions in lists. */
 export function changedPaths(prior: any, planned: any, path = ""): string[] {
-  if (planned === UNKNOWN) return [path];
+  // Terraform writes a value that is not known until the change is applied as an extension of MessagePack.
+  if (planned instanceof ExtData) return [path];
   if ([prior, planned].every((value) => typeof value !== "object" || value === null)) {
     return prior === planned || (!prior && !planned) ? [] : [path];
   }
