@@ -46,7 +46,12 @@ const subnetworks: Kind = {
 
 const routers: Kind = {
   admit(router) {
-    router.nats &&= router.nats.map((nat: Json) => ({ type: "PUBLIC", endpointTypes: ["ENDPOINT_TYPE_VM"], ...nat }));
+    // Google's provider sends initialNatIps, which is no field of the API.
+    router.nats &&= router.nats.map(({ initialNatIps, ...nat }: Json) => ({
+      type: "PUBLIC",
+      endpointTypes: ["ENDPOINT_TYPE_VM"],
+      ...nat,
+    }));
   },
 };
 
@@ -62,9 +67,11 @@ const disks: Kind = {
 };
 
 const instanceTemplates: Kind = {
-  admit({ properties: { scheduling = {}, networkInterfaces = [] } }) {
-    // Google's provider sends a list of one null for none.
-    scheduling.nodeAffinities &&= scheduling.nodeAffinities.filter(Boolean);
+  admit({ properties: { disks = [], scheduling = {}, networkInterfaces = [] } }) {
+    // Google's provider sends an empty action for none.
+    scheduling.instanceTerminationAction ||= undefined;
+    // The API takes a 64-bit number as a number or as text, and always gives text.
+    for (const { initializeParams: boot = {} } of disks) boot.diskSizeGb &&= String(boot.diskSizeGb);
     for (const [at, nic] of networkInterfaces.entries()) nic.name = `nic${at}`;
   },
 };

@@ -3,7 +3,7 @@ import type { Cloud, Service } from "./cloud";
 import { invalid, KINDS, type Kind } from "./compute-kinds";
 import { exists, networkName, policyOf } from "./compute-names";
 import { linkTo, notFound, operationOn, placeOf, PROJECT, serveOperations } from "./compute-operations";
-import { ApiError, page, type ApiRequest, type Json } from "./http";
+import { ApiError, page, withoutNulls, type ApiRequest, type Json } from "./http";
 import { followDisk } from "./storage";
 
 const NAME = /^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$/;
@@ -42,7 +42,7 @@ function serveCollection(cloud: Cloud, collection: string, kind: Kind): void {
   const store = (request: ApiRequest, fields: Json) => {
     const name = nameOf(request);
     // The API cannot tell an empty list from none.
-    const given = Object.entries<Json>(fields).filter(([, value]) => value !== null && value?.length !== 0);
+    const given = Object.entries<Json>(withoutNulls(fields)).filter(([, value]) => value?.length !== 0);
     const resource = { ...kind.defaults, ...Object.fromEntries(given), selfLink: linkTo(name) };
     if (!NAME.test(resource.name ?? "")) invalid("name", resource.name, `Must be a match of regex '${NAME.source}'`);
     resource.network &&= admitNetwork(cloud, resource.network, request.params.project ?? "");

@@ -118,6 +118,13 @@ export function page(key: string, entries: readonly Json[], { query }: ApiReques
   };
 }
 
+/** A message as Google keeps it. In a request, null stands for a field or an entry that is left out. */
+export function withoutNulls(value: Json): Json {
+  if (typeof value !== "object") return value;
+  const given = Object.entries(value).flatMap(([key, inner]) => (inner === null ? [] : [[key, withoutNulls(inner)]]));
+  return Array.isArray(value) ? given.map(([, inner]) => inner) : Object.fromEntries(given);
+}
+
 /** The fields that a message may have. `true` takes any value; a table also applies to each entry of a list. */
 export interface Fields {
   readonly [name: string]: true | Fields;

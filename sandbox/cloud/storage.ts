@@ -13,7 +13,7 @@ import { dirname, join } from "node:path";
 import { unplugMounts } from "../hosts/system";
 import type { Cloud, Service } from "./cloud";
 import { fullName } from "./compute-names";
-import { ApiError, type ApiRequest, type Json } from "./http";
+import { ApiError, page, type ApiRequest, type Json } from "./http";
 
 export const bucketFolder = (cloud: Cloud, name: string) => join(cloud.dir, "buckets", name);
 
@@ -86,7 +86,17 @@ export function followDisk(cloud: Cloud, name: string): void {
   else rmSync(join(cloud.dir, "disks", name.replaceAll("/", "_")), { recursive: true, force: true });
 }
 
-/** Cloud Storage's buckets. Their objects are reached only through a mount. */
+const OBJECTS_PER_PAGE = 1000;
+
+/** The names of the objects in a folder. gcsfuse keeps a folder that is empty as an object whose name ends in a slash. */
+function objectsUnder(folder: string, prefix = ""): string[] {
+  const names = readdirSync(join(folder, prefix), { withFileTypes: true }).flatMap((entry) =>
+    entry.isDirectory() ? objectsUnder(folder, `${prefix}${entry.name}/`) : prefix + entry.name,
+  );
+  return prefix && names.length === 0 ? [prefix] : names;
+}
+
+/** Cloud Storage's buckets. Their objects can be listed and deleted, but are read and written only through a mount. */
 export const storage: Service = (cloud) => {
   cloud.env.GOOGLE_STORAGE_CUSTOM_ENDPOINT = `${cloud.api.url}/storage/v1/`;
   const buckets = cloud.table("buckets");
@@ -94,6 +104,21 @@ export const storage: Service = (cloud) => {
     if (!buckets[name]) throw new ApiError(404, "The specified bucket does not exist.");
     return buckets[name];
   };
+  const folderOf = (request: ApiRequest) => bucketFolder(cloud, find(request).name);
+  const objectsIn = (request: ApiRequest) => objectsUnder(folderOf(request));
+  cloud.api.on("GET /storage/v1/b/{name}/o", (request) =>
+    page(
+      "items",
+      objectsIn(request).map((name) => ({ name })),
+      request,
+      OBJECTS_PER_PAGE,
+    ),
+  );
+  cloud.api.on("DELETE /storage/v1/b/{name}/o/{object}", (request) => {
+    const { name, object = "" } = request.params;
+    if (!objectsIn(request).includes(object)) throw new ApiError(404, `No such object: ${name}/${object}`);
+    rmSync(join(folderOf(request), object), { recursive: true });
+  });
   cloud.api.on("GET /storage/v1/b/{name}", find);
   cloud.api.on("PATCH /storage/v1/b/{name}", (request) => Object.assign(find(request), request.body));
   cloud.api.on("POST /storage/v1/b", ({ body }) => {
@@ -104,9 +129,7 @@ export const storage: Service = (cloud) => {
   });
   cloud.api.on("DELETE /storage/v1/b/{name}", (request) => {
     const { name } = find(request);
-    if (readdirSync(bucketFolder(cloud, name)).length > 0 && !request.query.has("force")) {
-      throw new ApiError(409, "The bucket you tried to delete is not empty.");
-    }
+    if (objectsIn(request).length > 0) throw new ApiError(409, "The bucket you tried to delete is not empty.");
     rmSync(bucketFolder(cloud, name), { recursive: true });
     delete buckets[name];
   });

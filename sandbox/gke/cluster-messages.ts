@@ -21,7 +21,13 @@ function admitAutoscaling(scaling: Json = {}): Json {
   if (scaling.enableNodeAutoprovisioning && !(limited("cpu") && limited("memory"))) {
     refuse("Resource limits for cpu and memory must be specified when node auto-provisioning is enabled.");
   }
-  return { autoscalingProfile: "BALANCED", ...scaling };
+  // The API takes a 64-bit number as a number or as text, and always gives text.
+  const resourceLimits = scaling.resourceLimits?.map(({ resourceType, minimum, maximum }: Json) => ({
+    resourceType,
+    minimum: minimum ? String(minimum) : undefined,
+    maximum: maximum ? String(maximum) : undefined,
+  }));
+  return { autoscalingProfile: "BALANCED", ...scaling, resourceLimits };
 }
 
 /** The full names of a new cluster's network and subnet. */

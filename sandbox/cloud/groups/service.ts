@@ -1,7 +1,7 @@
 import { randomInt } from "node:crypto";
 import type { Cloud, Service } from "../cloud";
 import { linkTo, notFound, operationOn, placeOf, PROJECT } from "../compute-operations";
-import { ApiError, page, type ApiRequest, type Json } from "../http";
+import { ApiError, page, withoutNulls, type ApiRequest, type Json } from "../http";
 import { clock } from "../tpu/operations";
 import { admitGroup } from "./admission";
 import { serveInstanceMethods } from "./instance-methods";
@@ -35,7 +35,7 @@ export const groups: Service = async (cloud) => {
     const [name, { body }] = [nameOf(request), request];
     if (table[name]) throw new ApiError(409, `The resource '${name}' already exists`);
     const group = {
-      ...body,
+      ...withoutNulls(body),
       ...placeOf(request.params),
       id: String(randomInt(2 ** 47)),
       selfLink: linkTo(name),

@@ -42,7 +42,8 @@ export function instanceDraws(instance: Json): Draw[] {
 
 /** Every Compute Engine instance, GKE's nodes among them. */
 export function instances(cloud: Cloud): Json[] {
-  return [...Object.values(cloud.table("instances")), ...Object.values(cloud.table("_gkeInstances"))];
+  const nodes = Object.values(cloud.table("_gkeInstances")).map(({ cluster, ...instance }) => instance);
+  return [...Object.values(cloud.table("instances")), ...nodes];
 }
 
 function draws(cloud: Cloud): Draw[] {

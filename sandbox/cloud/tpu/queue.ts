@@ -99,13 +99,26 @@ function next(cloud: Cloud, request: Json): Json {
   }
 }
 
+/** A request as a version of the API shows it. v2 has no fields for flex-start or for a reservation without a name. */
+function shown(request: Json, { params }: ApiRequest): Json {
+  if (params.version !== "v2") return request;
+  const { provisioningModel, runDuration, bestEffort, guaranteed, ...rest } = request;
+  return { ...rest, guaranteed: guaranteed && { minDuration: guaranteed.minDuration } };
+}
+
 /** The Cloud TPU API's queued resources. */
 export const tpuQueue: Service = (cloud) => {
   const requests = cloud.table("queuedResources");
   const requestOf = (call: ApiRequest): Json => found(requests, `${parentOf(call)}/queuedResources/${call.params.id}`);
 
-  cloud.api.on(`GET ${LOCATION}/queuedResources`, (call) => page("queuedResources", listed(requests, call), call));
-  cloud.api.on(`GET ${LOCATION}/queuedResources/{id}`, requestOf);
+  cloud.api.on(`GET ${LOCATION}/queuedResources`, (call) =>
+    page(
+      "queuedResources",
+      listed(requests, call).map((request) => shown(request, call)),
+      call,
+    ),
+  );
+  cloud.api.on(`GET ${LOCATION}/queuedResources/{id}`, (call) => shown(requestOf(call), call));
 
   cloud.api.on(`POST ${LOCATION}/queuedResources`, (call) => {
     const [seen, requestId] = [cloud.table("_requestIds"), call.query.get("requestId")];

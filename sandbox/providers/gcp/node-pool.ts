@@ -65,6 +65,8 @@ export const nodePool: GcpResource = {
     const id = `${pools}/${inputs.name}`;
     const initialNodeCount = inputs.nodeCount ?? inputs.initialNodeCount;
     const body = { ...toApi(inputs, FIELDS), initialNodeCount, autoscaling: autoscalingOf(inputs) };
+    // The provider demands a placement's type, and Google's Go client leaves out an empty one.
+    if (body.placementPolicy?.type === "") delete body.placementPolicy.type;
     await change(session, "POST", pools, { nodePool: body }).catch(async (error) => {
       const left = !error.code && (await session.call("GET", `${API}/${id}`).catch(() => undefined));
       if (!left) throw error;

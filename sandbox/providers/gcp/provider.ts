@@ -25,7 +25,10 @@ function withFound(known: Json, found: Json, { partial = [] }: GcpResource): Jso
 
 function changedPaths({ olds, oldInputs, news, ignoreChanges }: Operation, resource?: GcpResource): string[] {
   const computed = ["project", ...(resource?.computed ?? []), ...(resource?.outputs ?? [])];
+  const isRespelled = (key: string) =>
+    resource?.caseless?.includes(key) && String(news[key]).toUpperCase() === String(olds[key]).toUpperCase();
   return Object.keys({ ...oldInputs, ...news })
+    .filter((key) => !isRespelled(key))
     .flatMap((key) => differences(news[key] ?? resource?.defaults?.[key], olds[key], key, computed))
     .filter((path) => !within(path, ignoreChanges));
 }

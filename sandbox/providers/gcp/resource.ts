@@ -18,6 +18,8 @@ export interface GcpResource {
   readonly replacesWhen?: Readonly<Record<string, (old: Json, wanted: Json) => boolean>>;
   /** Set for a type whose new `name` the real provider takes for an update, which then fails. */
   readonly updatesName?: boolean;
+  /** Inputs whose letter case the real provider pays no heed to. */
+  readonly caseless?: readonly string[];
   /** What an input that is left out is taken to be. */
   readonly defaults?: Json;
   /** Blocks of which only some fields are simulated. The rest keep the values that they were given. */
