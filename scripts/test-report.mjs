@@ -17,14 +17,16 @@ export function readPytest(xml) {
  * `runs` is the folder in which each file's runs are recorded, and `root` the checkout.
  */
 export function readJest(json, { root, runs, pattern = "" }) {
-  return JSON.parse(json).testResults.map(({ name: path, startTime, endTime, assertionResults }) => {
+  return JSON.parse(json).testResults.map(({ name: path, status, startTime, endTime, assertionResults }) => {
     const name = relative(root, path);
     const chosen = assertionResults.filter(({ fullName }) => new RegExp(pattern, "i").test(fullName));
     const passed = chosen.filter(({ status }) => status === "passed").length;
     const record = join(runs, encodeURIComponent(name));
     const lines = existsSync(record) ? readFileSync(record, "utf8").split("\n") : [];
     const [engine, below] = ["engine", "below"].map((kind) => lines.filter((line) => line === kind).length);
-    return { name, passed, failed: chosen.length - passed, seconds: (endTime - startTime) / 1000, engine, below };
+    // A file can fail after all of its tests have passed, as when a call did not match Google's documents.
+    const failed = chosen.length - passed || Number(status === "failed");
+    return { name, passed, failed, seconds: (endTime - startTime) / 1000, engine, below };
   });
 }
 

@@ -72,6 +72,7 @@ async function runOnNewest(projects) {
 
 build();
 await (await import("../dist/sandbox/tools/index.js")).prepareTools();
+await (await import("../dist/sandbox/tools/discovery.js")).discoveryDocuments();
 
 if (suites.includes("agent")) {
   const report = join(scratch, "pytest.xml");

@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { appendFileSync } from "node:fs";
 import { createServer, type IncomingMessage, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
@@ -14,6 +15,21 @@ export interface ApiRequest {
   readonly query: URLSearchParams;
   readonly headers: IncomingMessage["headers"];
   readonly body: Json;
+}
+
+/** A line of the file that SANDBOX_CALL_LOG names, if it is set. Tests hold each to Google's discovery documents. */
+export interface LoggedMessage {
+  readonly side: "request" | "answer";
+  readonly method?: string;
+  /** The path and the query of the call. */
+  readonly url?: string;
+  readonly body: Json;
+}
+
+function log(side: LoggedMessage["side"], { method, url }: IncomingMessage, body: Json): void {
+  const file = process.env.SANDBOX_CALL_LOG;
+  if (!file || url?.startsWith("/sandbox/")) return;
+  appendFileSync(file, `${JSON.stringify({ side, method, url, body } satisfies LoggedMessage)}\n`, { mode: 0o600 });
 }
 
 export type Handler = (request: ApiRequest) => Json | Promise<Json>;
@@ -88,14 +104,19 @@ export class ApiServer {
       if (!this.tokens.has(incoming.headers.authorization?.replace(/^Bearer /, "") ?? "")) {
         throw new ApiError(401, "Request had invalid authentication credentials.");
       }
+      const body: Json = JSON.parse((await text(incoming)) || "{}");
+      log("request", incoming, body);
       const { pathname: path, searchParams: query } = new URL(incoming.url ?? "/", this.url);
       const route = this.routes.find(({ method, pattern }) => method === incoming.method && pattern.test(path));
       if (!route) throw new ApiError(404, `The sandbox does not simulate ${incoming.method} ${path}.`);
       const parts = Object.entries(route.pattern.exec(path)?.groups ?? {});
       const params = Object.fromEntries(parts.map(([name, value]) => [name, decodeURIComponent(value)]));
-      const body: Json = JSON.parse((await text(incoming)) || "{}");
       const request = { method: route.method, path, params, query, headers: incoming.headers, body };
-      const answer = async () => structuredClone(await route.handler(request));
+      const answer = async () => {
+        const given = structuredClone(await route.handler(request));
+        log("answer", incoming, given ?? {});
+        return given;
+      };
       if (path.startsWith("/sandbox/")) return [200, await answer()];
       this.calls.push(request);
       if (this.isDown()) throw new ApiError(503, "The service is currently unavailable.");

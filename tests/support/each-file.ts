@@ -1,5 +1,6 @@
 // Runs before each test file.
 import { join, relative } from "node:path";
+import { judgeCallLog, startCallLog, stopCallLog } from "./discovery/log";
 import { stopDrivers } from "./driver";
 
 // scripts/test.mjs counts each file's runs from its record.
@@ -9,3 +10,9 @@ if (process.env.TEST_REPORTS) {
 }
 
 afterAll(stopDrivers);
+
+startCallLog();
+afterAll(() => {
+  stopCallLog();
+  return judgeCallLog();
+});

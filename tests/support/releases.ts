@@ -3,6 +3,7 @@ import { rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { cached } from "../../dist/sandbox/tools/cache";
 import { run } from "../../dist/sandbox/tools/programs";
+import { stopCallLog } from "./discovery/log";
 
 export const REPO = join(__dirname, "../..");
 
@@ -28,6 +29,8 @@ export async function buildRelease(commit: string): Promise<string> {
 
 /** Makes `pulumi-tpu` in a project's folder the given release, or with none this checkout. */
 export async function install(project: string, commit?: string): Promise<void> {
+  // What a release sends cannot be mended, and the cloud goes on showing it after an upgrade.
+  if (commit) stopCallLog();
   const link = join(project, "node_modules/pulumi-tpu");
   rmSync(link);
   symlinkSync(commit ? await buildRelease(commit) : REPO, link);
