@@ -85,7 +85,7 @@ async function listInstances(source: QuotaSource): Promise<ProjectUsage> {
   const instances = pages.flatMap((page) => Object.values(page.items ?? {})).flatMap((zone) => zone.instances ?? []);
   const all = instances.flatMap((instance): QuotaUsage[] => {
     const slice = sliceOfMachine(last(instance.machineType));
-    if (!slice || instance.status === "TERMINATED") return [];
+    if (!slice || ["TERMINATED", "STOPPED", "SUSPENDED"].includes(instance.status)) return [];
     const { "goog-k8s-cluster-name": cluster, "goog-k8s-node-pool-name": pool } = instance.labels ?? {};
     const group = instance.metadata?.items?.find(({ key }) => key === "created-by")?.value;
     const configs = instance.networkInterfaces?.flatMap(({ accessConfigs }) => accessConfigs ?? []) ?? [];

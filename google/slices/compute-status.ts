@@ -10,7 +10,9 @@ import type { DataDisk, Identity, NodeSettings, Phase, SliceStatus } from "./bac
 import type { Found, Instance, Machine } from "./compute-types";
 
 /** The statuses of a machine that is off, or on its way there. */
-const OFF = ["STOPPING", "STOPPED", "SUSPENDING", "SUSPENDED", "TERMINATED"];
+const OFF = ["PENDING_STOP", "STOPPING", "DEPROVISIONING", "STOPPED", "SUSPENDING", "SUSPENDED", "TERMINATED"];
+/** The states of a slice whose hosts are joined. Whether a degraded one works is for the proof to decide. */
+const ACTIVE = ["ACTIVE", "ACTIVE_DEGRADED"];
 
 const lastOf = (link: string) => link.slice(link.lastIndexOf("/") + 1);
 
@@ -86,12 +88,12 @@ function conditionOf(subject: string, { group, instances }: Found, capacity?: Ca
     const why = failureIn(joined.stateDetails?.error)?.parts.evidence ?? "a host or a link between hosts was lost";
     return dead("gone", `is FAILED (${why}), which never heals`);
   }
-  if (instances.length === 0 && (group?.status?.isStable || joined?.state === "ACTIVE"))
+  if (instances.length === 0 && (group?.status?.isStable || ACTIVE.includes(state)))
     return dead("gone", "has no machines left: its run has ended, or they were deleted");
   if (instances.every(({ status }) => status === "PENDING")) return { phase: "queued", state };
   if (isOff && !joined) return { phase: "stopped", state };
   const isWhole = instances.length === (group?.targetSize ?? 1) && isOrdered && !odd;
-  return { phase: isWhole && (joined?.state ?? "ACTIVE") === "ACTIVE" ? "ready" : "booting", state };
+  return { phase: isWhole && ACTIVE.includes(joined?.state ?? "ACTIVE") ? "ready" : "booting", state };
 }
 
 function identityOf(spec: Machine, { group }: Found): Identity {

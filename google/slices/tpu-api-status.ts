@@ -12,6 +12,7 @@ import type { Node, NodeSpec, QueuedResource, RequestSpec } from "./tpu-api-type
 /** A state that is not listed is waited out. */
 const NODE_PHASES: Readonly<Record<string, Phase>> = {
   READY: "ready",
+  UNKNOWN: "unhealthy", // Google's repair has failed.
   STOPPED: "stopped",
   PREEMPTED: "preempted",
   TERMINATED: "gone",
@@ -89,8 +90,9 @@ function conditionOf(subject: string, node?: Node, request?: QueuedResource): Co
   if (ofNode && isDead(ofNode) && !message) return dead(ofNode, `${subject} is ${node?.state}.`);
   if (!node && !request) return dead("gone", `${subject} is gone.`);
   if (!ofRequest || !isDead(ofRequest)) {
-    if (ofNode !== "ready" || node?.health !== UNHEALTHY) return { phase: ofNode ?? ofRequest ?? "booting" };
-    return { phase: "unhealthy", ailment: new Failure(googleFault("unhealthy", `${subject} is ${stateOf(node)}.`)) };
+    const phase = ofNode === "ready" && node?.health === UNHEALTHY ? "unhealthy" : (ofNode ?? ofRequest ?? "booting");
+    if (!node || phase !== "unhealthy") return { phase };
+    return { phase, ailment: new Failure(googleFault("unhealthy", `${subject} is ${stateOf(node)}.`)) };
   }
   const ended =
     state === "SUSPENDING" ? "Google is taking it back, or giving up on it" : "it was PREEMPTED, or its run has ended";
