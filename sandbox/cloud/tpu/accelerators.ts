@@ -3,7 +3,8 @@ import { ApiError, type Json } from "../http";
 
 interface Family {
   readonly prefix: string;
-  readonly api: string;
+  /** Its `AcceleratorConfig.type`, if the API has one for it. */
+  readonly api?: string;
   /** libtpu's name for it. */
   readonly libtpu: string;
   readonly cores: number;
@@ -35,7 +36,7 @@ const FAMILIES: readonly Family[] = [
   { prefix: "v5p", api: "V5P", libtpu: "v5p", cores: 2, pci: "0x0062", driver: "vfio", shapes: DEEP, images: /tpuv5$|2204/ },
   { prefix: "v6e", api: "V6E", libtpu: "v6e", cores: 1, pci: "0x006f", driver: "vfio", shapes: FLAT, images: /v6e/ },
   // Only some projects have this. Source: the Terraform of vLLM's CI.
-  { prefix: "tpu7x", api: "TPU7X", libtpu: "tpu7x", cores: 2, pci: "0x0076", driver: "vfio", shapes: ["1x1x1", ...DEEP], images: /tpu7/ },
+  { prefix: "tpu7x", libtpu: "tpu7x", cores: 2, pci: "0x0076", driver: "vfio", shapes: ["1x1x1", ...DEEP], images: /tpu7/ },
 ];
 
 export interface Accelerator extends Family {
@@ -60,7 +61,7 @@ const ACCELERATORS: readonly Accelerator[] = FAMILIES.flatMap((family) =>
 /** What a node's `acceleratorConfig` or `acceleratorType` stands for. */
 export function acceleratorOf({ acceleratorType, acceleratorConfig: config }: Json, zone: string): Accelerator {
   const found = ACCELERATORS.find(({ type, api, topology }) =>
-    config ? api === config.type && topology === config.topology : type === acceleratorType,
+    config ? api && api === config.type && topology === config.topology : type === acceleratorType,
   );
   if (!found) throw notInZone(acceleratorType ?? `${config?.type}:${config?.topology}`, zone);
   return found;

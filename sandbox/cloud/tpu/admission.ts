@@ -79,7 +79,7 @@ export function admit(cloud: Cloud, name: string, node: Json, request?: Json): J
     ...node,
     name,
     acceleratorType: type,
-    acceleratorConfig: { type: api, topology },
+    acceleratorConfig: api && { type: api, topology },
     networkConfig: { ...node.networkConfig, network, subnetwork },
     serviceAccount: {
       email: node.serviceAccount?.email ?? "123456789-compute@developer.gserviceaccount.com",
