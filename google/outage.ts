@@ -1,3 +1,4 @@
+import { say } from "../remote/say";
 import { GoogleError } from "./client";
 import { poll } from "./poll";
 
@@ -13,7 +14,7 @@ export async function outlastOutage<T>(read: () => Promise<T>, seconds = OUTAGE_
     } catch (error) {
       if (!(error instanceof GoogleError && error.retryable)) throw error;
       if (!failure) {
-        console.log(
+        say(
           `Google cannot be read: ${error.parts.evidence}\nTrying again for up to ${Math.round(seconds)} s. ` +
             "If you leave now, what exists can go on billing until you run this command again.",
         );

@@ -1,6 +1,7 @@
 // GKE's node pools, as far as their owner is concerned.
 import { Failure } from "../catalog/faults/failure";
 import { readGoogleMessage } from "../catalog/faults/google";
+import { say } from "../remote/say";
 import type { Google } from "./client";
 import { CLAIM_LABEL, deleteUntilGone } from "./owners";
 
@@ -60,5 +61,5 @@ export function deletePool(google: Google, path: string, claim: string, seconds 
     return pool && isPoolOf(pool, claim) ? { state, remove: BUSY.includes(state) ? undefined : remove } : undefined;
   };
   const name = path.split("/").at(-1);
-  return deleteUntilGone(path, seconds, find, (obstacle) => console.log(`Deleting the pool ${name}. ${obstacle}`));
+  return deleteUntilGone(path, seconds, find, (obstacle) => say(`Deleting the pool ${name}. ${obstacle}`));
 }

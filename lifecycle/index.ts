@@ -1,29 +1,31 @@
 // Users' state names this module, as `pulumi-tpu/lifecycle`, and these kinds. Neither may ever change.
-import { attachmentProvider } from "./hosts/attachment";
+import { isDeepStrictEqual } from "node:util";
+import { FORMAT } from "../state/format";
 import { barrierProvider } from "./common/barrier";
-import { claimProvider } from "./slices/claim";
-import { cleanupProvider } from "./hosts/cleanup";
+import { defaultsProvider } from "./common/defaults";
+import { noticeProvider } from "./common/notice";
+import { configure } from "./common/provider";
+import { retentionProvider } from "./common/retention";
+import { thisRun } from "./common/run-record";
+import { stackIdProvider } from "./common/stack-id";
 import { clusterClaimProvider } from "./gke/cluster-claim";
 import { controllerProvider } from "./gke/controller";
 import { controllerClaimProvider } from "./gke/controller-claim";
-import { copyProvider } from "./hosts/copy";
-import { defaultsProvider } from "./common/defaults";
-import { endingProvider } from "./hosts/ending";
-import { keyProvider } from "./slices/key";
-import { noticeProvider } from "./common/notice";
-import { pinsProvider } from "./runtime/pins";
 import { poolClaimProvider } from "./gke/pool-claim";
-import { queuedRequestProvider } from "./slices/queued-request";
+import { tokenProvider } from "./gke/token";
+import { attachmentProvider } from "./hosts/attachment";
+import { cleanupProvider } from "./hosts/cleanup";
+import { copyProvider } from "./hosts/copy";
+import { endingProvider } from "./hosts/ending";
+import { storageCheckProvider } from "./hosts/storage-check";
+import { migrated, type Stored } from "./migrations";
+import { pinsProvider } from "./runtime/pins";
+import { spellingProvider } from "./runtime/spelling";
+import { claimProvider } from "./slices/claim";
+import { keyProvider } from "./slices/key";
 import { quotaGateProvider } from "./slices/quota-gate";
 import { readyProvider } from "./slices/ready";
-import { retentionProvider } from "./common/retention";
 import { searchProvider } from "./slices/search";
-import { configure } from "./common/provider";
-import { thisRun } from "./common/this-run";
-import { spellingProvider } from "./runtime/spelling";
-import { stackIdProvider } from "./common/stack-id";
-import { storageCheckProvider } from "./hosts/storage-check";
-import { tokenProvider } from "./gke/token";
 import { withdrawalProvider } from "./slices/withdrawal";
 
 const PROVIDERS = {
@@ -41,7 +43,8 @@ const PROVIDERS = {
   Notice: noticeProvider,
   Pins: pinsProvider,
   PoolClaim: poolClaimProvider,
-  QueuedRequest: queuedRequestProvider,
+  // Only old state has this kind.
+  QueuedRequest: searchProvider,
   QuotaGate: quotaGateProvider,
   Ready: readyProvider,
   Retention: retentionProvider,
@@ -55,15 +58,25 @@ const PROVIDERS = {
 
 export type ProviderName = keyof typeof PROVIDERS;
 
+type Answer = { inputs?: Stored; outs?: Stored; changes?: boolean };
+type Methods = Record<string, (...args: unknown[]) => Promise<Answer | undefined>>;
+
+/** A provider that sees only today's format, and marks what it saves with it. */
 export function providerFor(kind: ProviderName): object {
-  const methods = Object.entries(PROVIDERS[kind]) as [string, (...args: unknown[]) => Promise<unknown>][];
-  // The SDK cannot send a field that is undefined, and JSON leaves those out.
-  const sendable = methods.map(([name, method]) => [
+  const methods = Object.entries(PROVIDERS[kind] as unknown as Methods).map(([name, method]) => [
     name,
-    async (...args: unknown[]) => {
+    async (...args: Stored[]) => {
       thisRun.hasProgram ||= name === "check";
-      return JSON.parse(JSON.stringify((await method(...args)) ?? {}));
+      // `check` gets the old inputs first, and the others an id and the old outputs. `diff` may get old inputs as its news.
+      const places = { check: [0], diff: [1, 2], update: [1], delete: [1] }[name] ?? [];
+      const today = args.map((arg, at) => (places.includes(at) ? migrated(kind, arg) : arg));
+      const answer = { ...(await method(...today)) };
+      for (const key of ["inputs", "outs"] as const) answer[key] &&= { ...answer[key], format: FORMAT };
+      // What a migration has changed is saved again, as the program and the command line read the state as it is.
+      if (name === "diff" && args[2]?.format === FORMAT) answer.changes ||= !isDeepStrictEqual(today[1], args[1]);
+      // The SDK cannot send a field that is undefined, and JSON leaves those out.
+      return JSON.parse(JSON.stringify(answer));
     },
   ]);
-  return { configure, ...Object.fromEntries(sendable) };
+  return { configure, ...Object.fromEntries(methods) };
 }

@@ -4,7 +4,7 @@ import { asSpelled } from "../inputs/user-error";
 import { providerFor, type ProviderName } from "../lifecycle";
 import { lifecycleKind } from "../state/lifecycle-types";
 import { typeOf } from "../state/stack";
-import { printed } from "./console";
+import { said } from "./log";
 import { markedLike, revealed } from "./secrets";
 
 type Provider = Required<pulumi.dynamic.ResourceProvider>;
@@ -14,7 +14,7 @@ type Method = "check" | "diff" | "create" | "read" | "update" | "delete";
 async function call<Name extends Method>(urn: string, method: Name, ...args: unknown[]) {
   const provider = providerFor(lifecycleKind(typeOf(urn)) as ProviderName);
   const run = (provider as Record<string, (...args: unknown[]) => Promise<unknown>>)[method];
-  return (await run?.(...args.map(revealed)).finally(printed)) as Awaited<ReturnType<Provider[Name]>> | undefined;
+  return (await run?.(...args.map(revealed)).finally(said)) as Awaited<ReturnType<Provider[Name]>> | undefined;
 }
 
 export const lifecycle: Pick<pulumi.provider.Provider, Method> = {

@@ -5,10 +5,10 @@ import { spellArgumentsWith } from "../inputs/user-error";
 import { interrupt } from "../lifecycle/common/interrupt";
 import { leaveWithEngine } from "../lifecycle/common/provider";
 import { runAsPlugin } from "../state/lifecycle-types";
-import { sendConsoleTo } from "./console";
 import { construct } from "./construct";
 import { invoke } from "./functions";
 import { lifecycle } from "./lifecycle";
+import { sayTo } from "./log";
 import { SCHEMA } from "./schema";
 import { inPython, isPythonProject } from "./spelling";
 
@@ -29,6 +29,7 @@ const provider: pulumi.provider.Provider = {
   cancel: async () => interrupt(),
   ...lifecycle,
 };
-// The SDK first prints the port for the engine, whose own address is the last argument.
+// The engine's own address is the last argument.
 const args = process.argv.slice(2);
-void pulumi.provider.main(provider, args).then(() => sendConsoleTo(args.at(-1) ?? ""));
+sayTo(args.at(-1) ?? "");
+void pulumi.provider.main(provider, args);

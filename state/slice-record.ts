@@ -2,16 +2,12 @@
 import { sliceName } from "../catalog/commands";
 import { InputError, list } from "../catalog/problems";
 import type { Shape } from "../catalog/shapes";
+import { requireKnownFormat } from "./format";
 import { lifecycleKind } from "./lifecycle-types";
 import type { Host, Login } from "../remote/request";
 import type { StateResource } from "./stack";
 
-/** Raise it when an older reader would misread a record. */
-export const RECORD_FORMAT = 1;
-
 export interface SliceRecord {
-  /** Absent in what the first release wrote, which is format 1. */
-  readonly format?: number;
   /** The component's name and the slice's number in it. */
   readonly component: string;
   readonly index: number;
@@ -23,10 +19,9 @@ export interface SliceRecord {
   readonly login: Omit<Login, "hosts">;
 }
 
-function recordOf({ urn, outputs }: StateResource): SliceRecord {
-  const record = outputs as Partial<SliceRecord>;
-  if ((record.format ?? 1) <= RECORD_FORMAT) return record as SliceRecord;
-  throw new InputError([`${urn} was deployed by a later release of pulumi-tpu; upgrade this one.`]);
+function recordOf({ urn, outputs = {} }: StateResource): SliceRecord {
+  requireKnownFormat(outputs, urn);
+  return outputs as unknown as SliceRecord;
 }
 
 /** A slice that a stack has reached, whether or not the rest of its deploy succeeded. */

@@ -4,11 +4,9 @@ import { disposable } from "./component";
 import { LifecycleResource } from "./resource";
 
 /** A value that the user may name, and today's default for it. */
-export interface Choice {
+export interface Default {
   readonly named?: string;
   readonly fallback: string;
-  /** The value for a stack that was deployed before this choice existed. */
-  readonly earlier?: string;
   /** If given, a deployed value is kept only while it is one of these. */
   readonly among?: readonly string[];
 }
@@ -21,13 +19,12 @@ export class Defaults extends LifecycleResource<DefaultsProps> {
   declare private readonly values: pulumi.Output<DefaultValues | undefined>;
   readonly #today: DefaultValues;
 
-  constructor(name: string, choices: Readonly<Record<string, Choice>>, parent: pulumi.Resource) {
+  constructor(name: string, choices: Readonly<Record<string, Default>>, parent: pulumi.Resource) {
     const entries = Object.entries(choices);
     const named = Object.fromEntries(entries.flatMap(([key, { named }]) => (named ? [[key, named]] : [])));
     const values = Object.fromEntries(entries.map(([key, { named, fallback }]) => [key, named ?? fallback]));
-    const earlier = Object.fromEntries(entries.flatMap(([key, { earlier }]) => (earlier ? [[key, earlier]] : [])));
     const among = Object.fromEntries(entries.flatMap(([key, { among }]) => (among ? [[key, among]] : [])));
-    super("Defaults", name, { named, values, earlier, among }, [], disposable(parent));
+    super("Defaults", name, { named, values, among }, [], disposable(parent));
     this.#today = values;
   }
 

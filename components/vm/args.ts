@@ -1,6 +1,7 @@
 import type * as pulumi from "@pulumi/pulumi";
 import type { Capacity } from "../../catalog/capacity";
 import type { VmApi } from "../../catalog/compute";
+import type { MachineOptions } from "../../catalog/machine-options";
 import type { Shape } from "../../catalog/shapes";
 import type { Bastion } from "../../remote/request";
 import type { Inputs } from "../hosts/access";
@@ -46,7 +47,7 @@ export interface Fallback {
 }
 
 /**
- * When a slice deletes itself. The first that holds counts.
+ * When a slice deletes itself, which is as soon as one of these conditions is met.
  * @fix write { whenDone: true } or { idleSeconds: 1800 }
  */
 export interface AutoRelease {
@@ -108,7 +109,7 @@ export interface LoginArgs {
   readonly bootTimeoutSeconds?: number;
 }
 
-export interface TpuVmArgs extends Shape, LoginArgs {
+export interface TpuVmArgs extends Shape, LoginArgs, MachineOptions {
   /**
    * Such as `us-west4-a`.
    * @format zone
@@ -234,29 +235,6 @@ export interface TpuVmArgs extends Shape, LoginArgs {
    * @default the project's Compute Engine account
    */
   readonly serviceAccount?: pulumi.Input<string>;
-  /**
-   * What that account may be used for on the hosts, as in `["devstorage.read_only"]`. Like `secureBoot`, `canIpForward`
-   * and `cidrBlock`, a change applies when the slice is next made, and replaces nothing.
-   * @default all that the account's roles allow
-   * @example ["cloud-platform"]
-   */
-  readonly scopes?: readonly string[];
-  /**
-   * Whether the hosts boot only software that Google has signed.
-   * @default false
-   */
-  readonly secureBoot?: boolean;
-  /**
-   * Whether the hosts may send and receive packets for other addresses, as routers do.
-   * @default false
-   */
-  readonly canIpForward?: boolean;
-  /**
-   * The block that a node of the Cloud TPU API takes its addresses from, such as `"10.2.0.0/29"`.
-   * @default Google's choice
-   * @example "10.2.0.0/29"
-   */
-  readonly cidrBlock?: string;
   /**
    * Text for the slice's description, after the line that says whose it is.
    * @default none

@@ -1,36 +1,22 @@
 // A slice on Compute Engine: a template, for several hosts a workload policy, and the managed group that bills.
 import type { InstanceGroupManager } from "@pulumi/gcp/compute/instanceGroupManager";
 import * as pulumi from "@pulumi/pulumi";
-import { imagePath, ON_COMPUTE } from "../../catalog/compute";
+import { imagePath } from "../../catalog/compute";
 import { regionOf } from "../../catalog/zones";
 import { describePart } from "../../google/slices/compute";
-import {
-  ALL_SCOPES,
-  metadataAtBoot,
-  NO_REPAIR,
-  RESERVATION_KEY,
-  schedulingOf,
-  workloadPolicyOf,
-} from "../../google/slices/compute-bodies";
+import type { MachineRequest } from "../../google/slices/backend";
+import { groupBody, propertiesOf, workloadPolicyOf } from "../../google/slices/compute-bodies";
 import { backendOf, type SliceRef } from "../../lifecycle/slices/slice-ref";
 import { groups, resourcePolicies, templates } from "../common/libraries";
 import { orElse } from "../common/outputs";
 import { safeName } from "../common/names";
 import { hooksFor, whenKnown } from "../common/hooks";
-import { billingOptions, guardsOfCreate, type GivenSettings, type NodeRequest } from "./node-request";
-import type { Claim } from "./resources";
+import { billingOptions, guardsOfCreate, type ClaimedRequest } from "./node-request";
 
-export function declareGroup(
-  name: string,
-  parent: pulumi.Resource,
-  request: NodeRequest,
-  settings: GivenSettings,
-  claim: Claim,
-): InstanceGroupManager {
-  const { ref, plan } = request;
+export function declareGroup(name: string, parent: pulumi.Resource, request: ClaimedRequest): InstanceGroupManager {
+  const { ref, plan, settings, claim } = request;
   const project = ref.google.project as pulumi.Output<string>;
-  const lease = claim.lease.apply((lease) => lease ?? 0);
-  const label = claim.label.apply((label) => label ?? "");
+  const { label, lease } = claim.terms;
   // Neither part can be edited, nor deleted while a group uses it. So each lease gets new ones and ignores all later
   // edits. The engine retains the old ones, and it is we that delete them, also those that a killed deploy never saved.
   const part = (args: object) => ({
@@ -41,7 +27,7 @@ export function declareGroup(
     protect: false,
   });
   const own = { project, region: regionOf(ref.zone), description: label.apply(describePart) };
-  const templateArgs = { ...own, ...machinesOf(request, settings) };
+  const templateArgs = { ...own, ...machinesOf(request) };
   const template = new (templates().InstanceTemplate)(
     safeName(`${name}-template`, 55),
     templateArgs,
@@ -53,28 +39,27 @@ export function declareGroup(
       ? new (resourcePolicies().ResourcePolicy)(safeName(`${name}-policy`, 55), policyArgs, part(policyArgs))
       : undefined;
 
-  const { beforeCreate, onError } = guardsOfCreate(request, claim, parent);
+  const { beforeCreate, onError } = guardsOfCreate(request, parent);
   const afterCreate = async () => {
     const known = await whenKnown({ ref, label, keep: [template.name, policy?.name ?? ""] });
-    // They cost nothing, and the claim's delete tries again.
+    // Spare parts cost nothing, so a failure here is left for the claim's delete.
     await backendOf(known.ref as SliceRef)
       .deleteSpareParts(known, known.keep)
       .catch(() => undefined);
   };
-  const fixed = {
-    description: settings.description,
-    targetSize: plan.slice.hosts,
-    versions: [{ instanceTemplate: template.selfLink }],
-    targetSizePolicies: policy && [{ mode: "BULK" }],
-    resourcePolicies: policy && { workloadPolicy: policy.selfLink },
-    instanceLifecyclePolicy: NO_REPAIR,
-  };
+  const { targetSizePolicy, ...body } = groupBody(
+    plan.slice,
+    settings.description,
+    template.selfLink,
+    policy?.selfLink,
+  );
+  const fixed = { ...body, targetSizePolicies: targetSizePolicy && [targetSizePolicy] };
   const nodeName = request.hold(ref.name);
   return new (groups().InstanceGroupManager)(
     name,
     { name: nodeName, baseInstanceName: nodeName, project, zone: ref.zone, ...fixed },
     {
-      ...billingOptions(request, claim),
+      ...billingOptions(request),
       // The provider would patch these, which a slice's group refuses. The claim sees to the edits that matter.
       ignoreChanges: Object.keys(fixed),
       hooks: hooksFor(name, { beforeCreate, afterCreate, onError }),
@@ -82,30 +67,27 @@ export function declareGroup(
   );
 }
 
-/** The provider's form of what `propertiesOf` sends. */
-function machinesOf({ plan, identity }: NodeRequest, { labels, metadata, tags }: GivenSettings) {
-  const { slice, externalIps, capacity, booking } = plan;
-  const { reservation, bootDiskSizeGb } = booking;
-  const { scopes = ALL_SCOPES, secureBoot, canIpForward } = booking.machine ?? {};
-  const sourceImage = identity.vmImage.apply(imagePath);
-  const diskType = ON_COMPUTE[slice.generation]?.bootDiskType;
-  const subnetwork = identity.subnetwork as pulumi.Output<string> | undefined;
+/** A template's properties, with the few fields that the provider spells in its own way. */
+function machinesOf({ plan, identity, settings }: ClaimedRequest) {
+  const asked = { ...identity, serviceAccount: orElse(identity.serviceAccount, "default") };
+  const request = { ...plan.booking, identity: asked, settings } as unknown as MachineRequest;
+  const sourceImage = identity.vmImage.apply(imagePath) as unknown as string;
+  const { serviceAccounts, reservationAffinity, ...properties } = propertiesOf(plan.slice, request, sourceImage);
+  const { consumeReservationType: type, key, values } = reservationAffinity;
   return {
-    machineType: slice.machineType ?? "",
-    disks: [{ boot: true, autoDelete: true, sourceImage, diskType, diskSizeGb: bootDiskSizeGb }],
-    networkInterfaces: [
-      { network: identity.network, subnetwork, nicType: "GVNIC", accessConfigs: externalIps ? [{}] : [] },
-    ],
-    serviceAccount: { email: orElse(identity.serviceAccount, "default"), scopes: [...scopes] },
-    shieldedInstanceConfig: secureBoot ? { enableSecureBoot: true } : undefined,
-    canIpForward,
-    scheduling: schedulingOf(capacity, booking),
-    reservationAffinity: reservation
-      ? { type: "SPECIFIC_RESERVATION", specificReservation: { key: RESERVATION_KEY, values: [reservation.path] } }
-      : { type: "NO_RESERVATION" },
+    ...properties,
+    disks: properties.disks.map(({ initializeParams, ...disk }) => ({ ...disk, ...initializeParams })),
+    networkInterfaces: properties.networkInterfaces.map((one) => ({
+      ...one,
+      accessConfigs: one.accessConfigs.map(() => ({})),
+    })),
+    serviceAccount: serviceAccounts.map(({ email, scopes }) => ({ email, scopes: [...scopes] }))[0],
+    reservationAffinity: { type, ...(key && { specificReservation: { key, values: values as string[] } }) },
     // The provider would replace a template with an empty label in every deploy. `Ready` gives the hosts those too.
-    labels: pulumi.output(labels).apply((all) => Object.fromEntries(Object.entries(all).filter(([, value]) => value))),
-    tags: [...tags],
-    metadata: metadataAtBoot(metadata),
+    labels: pulumi
+      .output(settings.labels)
+      .apply((all) => Object.fromEntries(Object.entries(all).filter(([, value]) => value))),
+    tags: [...settings.tags],
+    metadata: Object.fromEntries(properties.metadata.items.map(({ key, value }) => [key, value])),
   };
 }

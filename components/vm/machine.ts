@@ -1,10 +1,13 @@
 import type { VmApi } from "../../catalog/compute";
+import type { MachineOptions } from "../../catalog/machine-options";
 import { quote, tidy, type Problems } from "../../catalog/problems";
-import type { MachineOptions } from "../../google/slices/backend";
+import { fieldsOf } from "../../inputs/declaration";
 import type { TpuVmArgs } from "./args";
 import { isIpRange } from "./ip-ranges";
 
 const SCOPE_PREFIX = "https://www.googleapis.com/auth/";
+
+export const MACHINE_OPTIONS = Object.keys(fieldsOf("MachineOptions")) as (keyof MachineOptions)[];
 
 /** Undefined if none is given, so that a slice without them is declared as it always was. */
 export function planMachine(problems: Problems, args: TpuVmArgs, api?: VmApi): MachineOptions | undefined {
@@ -27,11 +30,7 @@ export function planMachine(problems: Problems, args: TpuVmArgs, api?: VmApi): M
   else if (cidrBlock && (args.slices ?? 1) > 1)
     problems.add(`cidrBlock holds one node, and slices is ${args.slices}; remove it, or make a TpuVm for each.`);
 
-  const options = {
-    scopes,
-    secureBoot: args.secureBoot || undefined,
-    canIpForward: args.canIpForward || undefined,
-    cidrBlock,
-  };
-  return Object.values(options).some(Boolean) ? options : undefined;
+  const read = { ...args, scopes, cidrBlock };
+  const given = MACHINE_OPTIONS.filter((key) => read[key]).map((key) => [key, read[key]]);
+  return given.length > 0 ? Object.fromEntries(given) : undefined;
 }

@@ -2,20 +2,20 @@
 import * as pulumi from "@pulumi/pulumi";
 import { adviceIn, Failure } from "../../catalog/faults/failure";
 import { readGoogleMessage } from "../../catalog/faults/google";
-import { outlastOutage } from "../../google/outage";
-import { openSlice, slicePath } from "../../google/slices";
+import { slicePath } from "../../google/slices";
 import type { Identity } from "../../google/slices/backend";
-import { isClaimedBy } from "../../google/slices/owners";
 import { connect } from "../../lifecycle/common/provider";
 import type { Candidate } from "../../lifecycle/slices/candidates";
+import type { Sighting } from "../../lifecycle/slices/claim-decision";
 import { whatIsLeft } from "../../lifecycle/slices/failure-report";
+import { clearLeftovers } from "../../lifecycle/slices/leftovers";
 import { pathOfSlice, type SliceRef } from "../../lifecycle/slices/slice-ref";
 import type { Labels } from "../common/google";
 import type { SliceRefInput } from "../hosts/access";
 import type { GivenFields } from "../common/given";
 import { whenKnown } from "../common/hooks";
 import type { VmPlan } from "./plan";
-import type { Claim } from "./resources";
+import type { Claim } from "./slice-parts";
 
 /** An identity whose paths are always outputs, as they need the project. */
 export type GivenIdentity = GivenFields<Identity> & {
@@ -28,7 +28,7 @@ export type GivenIdentity = GivenFields<Identity> & {
 export interface NodeRequest {
   /** As the main arguments have it. */
   readonly ref: SliceRefInput & Omit<SliceRef, "google" | "name">;
-  /** Only with `fallbacks`. */
+  /** Only where a search makes the slice. */
   readonly candidates?: readonly GivenFields<Candidate>[];
   readonly plan: VmPlan;
   /** What a clash calls the component. */
@@ -47,59 +47,45 @@ export interface NodeRequest {
   readonly hold: <T>(value: T) => pulumi.Output<pulumi.Unwrap<T>>;
 }
 
-/** The user's settings, with the claim's marks. */
-export interface GivenSettings extends Pick<NodeRequest, "labels" | "metadata" | "tags"> {
-  readonly description: string;
+/** With its claim, and the user's settings with that claim's marks. */
+export interface ClaimedRequest extends NodeRequest {
+  readonly claim: Claim;
+  readonly settings: Pick<NodeRequest, "labels" | "metadata" | "tags"> & { readonly description: string };
 }
 
 /** For a resource of Google's provider that bills. */
-export function billingOptions({ rules, importId }: NodeRequest, claim: Claim): pulumi.CustomResourceOptions {
+export function billingOptions({ rules, importId, claim }: ClaimedRequest): pulumi.CustomResourceOptions {
   return {
     ...claim.optionsForResource(),
     dependsOn: [...rules],
     import: importId,
-    replacementTrigger: claim.lease.apply((lease) => lease ?? 0),
+    replacementTrigger: claim.terms.lease,
     // The name is fixed, and quota may not stretch to two.
     deleteBeforeReplace: true,
   };
 }
 
 /** Hooks for its create. */
-export function guardsOfCreate({ ref, tag }: NodeRequest, claim: Claim, parent: pulumi.Resource) {
+export function guardsOfCreate({ ref, tag, claim }: ClaimedRequest, parent: pulumi.Resource) {
   const known = async () => (await whenKnown(ref)) as SliceRef;
   return {
-    beforeCreate: async () => clearLeftovers(await known(), await whenKnown(tag), claim),
+    beforeCreate: async () => makeRoom(await known(), await whenKnown(tag), claim),
     async onError(error: string) {
       await pulumi.log.warn(`${adviceIn(readGoogleMessage(error))}\n${await whatIsLeft(await known())}`.trim(), parent);
     },
   };
 }
 
-/** Deletes what earlier deploys left of this slice outside the state, if it is dead or the preview has given it up. */
-async function clearLeftovers(ref: SliceRef, tag: string, claim: Claim): Promise<void> {
-  const {
-    label = "",
-    places,
-    everQueued = false,
-    unsaved,
-  } = await whenKnown({
-    label: claim.label,
-    places: claim.readablePlaces,
-    everQueued: claim.everQueued,
-    unsaved: claim.unsaved,
+/** Makes room for a new slice. A living one that the preview has not given up is never deleted. */
+async function makeRoom(ref: SliceRef, tag: string, claim: Claim): Promise<void> {
+  const { unsaved, ...terms } = await whenKnown({ ...claim.terms, unsaved: claim.unsaved });
+  // The provider deletes only the node of a slice that came from the queue, and its request says so a little later.
+  const isGivenUp = ({ status }: Sighting) => unsaved || (status.queued && !status.id);
+  const left = await clearLeftovers(connect(ref.google), { ...terms, tag }, isGivenUp);
+  if (!left.some(({ place }) => slicePath(place) === pathOfSlice(ref))) return;
+  throw new Failure({
+    kind: "unsaved",
+    evidence: `The slice "${ref.name}" of this stack exists, but is not in its state. It was left as it is.`,
+    fix: `Run \`pulumi up\` again with \`pulumi\` on PATH, which takes it in${ref.api ? "" : `, or set import to "${ref.name}"`}.`,
   });
-  const google = connect(ref.google);
-  for (const place of places) {
-    const backend = openSlice(google, place, everQueued);
-    const { settings, death } = await outlastOutage(() => backend.observe());
-    if (!isClaimedBy(settings, { label, tag })) continue;
-    if (death || unsaved) await backend.deleteOwned({ label, tag });
-    else if (slicePath(place) === pathOfSlice(ref)) {
-      throw new Failure({
-        kind: "unsaved",
-        evidence: `The slice "${ref.name}" of this stack exists, but is not in its state. It was left as it is.`,
-        fix: `Run \`pulumi up\` again with \`pulumi\` on PATH, which takes it in${ref.api ? "" : `, or set import to "${ref.name}"`}.`,
-      });
-    }
-  }
 }

@@ -1,4 +1,4 @@
-// A slice with `fallbacks`: the search that gets it, and what becomes of a resource that had it before.
+// A slice with `fallbacks` or in the Cloud TPU API's queue: its search, and what becomes of a resource that had it before.
 import * as pulumi from "@pulumi/pulumi";
 import { Failure } from "../../catalog/faults/failure";
 import type { Winner } from "../../lifecycle/slices/candidates";
@@ -6,48 +6,38 @@ import type { NodeKind } from "../../lifecycle/slices/slice-ref";
 import type { SliceRefInput } from "../hosts/access";
 import { cloudTpu, groups } from "../common/libraries";
 import { hooksFor } from "../common/hooks";
-import { LifecycleResource } from "../common/resource";
-import type { GivenSettings, NodeRequest } from "./node-request";
-import { Search, Withdrawal, type Claim } from "./resources";
+import type { ClaimedRequest } from "./node-request";
+import { Search, Withdrawal, type Claim } from "./slice-parts";
 
 /** Google takes up a request that it can serve within seconds, though it may then need minutes for the machines. */
 const HEAD_START_SECONDS = 30;
 
-export function declareSearch(
-  name: string,
-  parent: pulumi.Resource,
-  request: NodeRequest,
-  settings: GivenSettings,
-  claim: Claim,
-) {
-  const { ref, plan, tag, candidates = [] } = request;
+export function declareSearch(name: string, parent: pulumi.Resource, request: ClaimedRequest) {
+  const { ref, plan, tag, settings, claim, candidates = [] } = request;
   const { google } = ref;
-  const fromClaim = {
-    google,
-    tag,
-    label: claim.label.apply((label) => label ?? ""),
-    places: claim.readablePlaces,
-    everQueued: claim.everQueued.apply(Boolean),
-  };
+  const { lease, ...terms } = claim.terms;
+  const fromClaim = { ...terms, google, tag };
+  const hasChoice = candidates.length > 1;
   const inputs = {
     ...fromClaim,
     ...plan.wait,
     resourceName: name,
     name: request.hold(ref.name),
-    lease: claim.lease.apply((lease) => lease ?? 0),
+    lease,
+    importing: request.importId === undefined ? undefined : true,
     candidates,
     settings,
     bootSeconds: plan.login.bootSeconds,
     headStartSeconds: plan.waitsInAll ? 0 : HEAD_START_SECONDS,
-    quotaSeconds: plan.quota.enabled ? plan.quota.timeoutSeconds : undefined,
+    quotaSeconds: hasChoice && plan.quota.enabled ? plan.quota.timeoutSeconds : undefined,
   };
   const node = new Search(name, inputs, { parent, dependsOn: [...request.rules] });
   const winner = pulumi.all([node.winner, ref.name]).apply(
-    // Under mocks it is the first.
+    // Under mocks there is no search, and the main arguments stand for its winner.
     ([found, name]): Winner =>
       found ?? { api: ref.api, zone: ref.zone, name, queued: ref.queued, capacity: plan.capacity },
   );
-  new Withdrawal(`${name}-withdrawal`, { ...fromClaim, winner }, parent);
+  if (hasChoice) new Withdrawal(`${name}-withdrawal`, { ...fromClaim, winner }, parent);
   claim.held.apply((kind) => void (kind && keepInState(name, parent, kind, claim)));
 
   const found: SliceRefInput = {
@@ -57,7 +47,8 @@ export function declareSearch(
     name: winner.name,
     queued: winner.queued,
   };
-  return { node, ref: found, capacity: winner.capacity };
+  // With one candidate a preview knows where the slice will be.
+  return { node, winner: found, ...(hasChoice && { ref: found, capacity: winner.capacity }) };
 }
 
 /** The engine takes `*`, while the `gcp` provider matches each by its text. */
@@ -66,8 +57,8 @@ const ALL_PROPERTIES = `* name project zone description labels effectiveLabels p
   resourcePolicies instanceLifecyclePolicy`.split(/\s+/);
 
 /**
- * The resource that made a slice before it had `fallbacks` stays until the slice ends, and does nothing more. If it left
- * at once, the preview would show the slice as deleted, and from format version 1's state it would be.
+ * The resource that made a slice before it had a search stays until the slice ends, and does nothing more. If it left
+ * at once, the preview would show the slice as deleted, and one that format 1 saved would be.
  */
 function keepInState(name: string, parent: pulumi.Resource, kind: NodeKind, claim: Claim): void {
   const beforeCreate = () =>
@@ -75,13 +66,12 @@ function keepInState(name: string, parent: pulumi.Resource, kind: NodeKind, clai
       new Failure({ kind: "gone", evidence: `"${name}" has just left the state.`, fix: "Run `pulumi up` again." }),
     );
   const options = {
-    ...(kind === "queued" ? { parent } : claim.optionsForResource()),
+    ...claim.optionsForResource(),
     ignoreChanges: ALL_PROPERTIES,
     protect: false,
     retainOnDelete: true,
     hooks: hooksFor(name, { beforeCreate }),
   };
-  if (kind === "queued") new LifecycleResource("QueuedRequest", name, {}, [], options);
-  else if (kind === "direct") new (cloudTpu().V2Vm)(name, { runtimeVersion: "" }, options);
+  if (kind === "direct") new (cloudTpu().V2Vm)(name, { runtimeVersion: "" }, options);
   else new (groups().InstanceGroupManager)(name, { baseInstanceName: "", versions: [] }, options);
 }

@@ -8,6 +8,7 @@ import { withEnvironment } from "../../auth/settings";
 import { slicePath } from "../../google/slices";
 import { UserError } from "../../inputs/user-error";
 import { randomMark } from "../../lifecycle/common/provider";
+import { TAG_BY_NAME } from "../../lifecycle/migrations";
 import { pathOf } from "../../lifecycle/slices/identity";
 import { defaultLabelsOf, withLabels, type GoogleInput } from "../common/google";
 import type { SliceAccess } from "../hosts/access";
@@ -22,9 +23,6 @@ import { declareNode, type DeclaredNode } from "./node";
 import type { GivenIdentity } from "./node-request";
 import type { VmPlan } from "./plan";
 import type { SshAccess } from "./ssh-access";
-
-/** Format version 1 made the network tag from the node's name. */
-const BY_NAME = "by name";
 
 export interface VmContext {
   readonly args: TpuVmArgs;
@@ -55,7 +53,7 @@ export function declareSlices(
     nodeName: { named: plan.nodeName, fallback: safeName(`${name}-${pulumi.getStack()}`) },
     ...Object.fromEntries(images),
     // Node names repeat across zones and stacks, and rules for a shared tag would lock another's slice out.
-    tag: { fallback: `tpu-${safeName(name, 40)}-${randomMark().slice(0, 8)}`, earlier: BY_NAME },
+    tag: { fallback: `tpu-${safeName(name, 40)}-${randomMark().slice(0, 8)}` },
   };
   const defaults = new Defaults(`${name}-defaults`, choices, parent);
   const baseName = defaults.get("nodeName");
@@ -74,44 +72,29 @@ export function declareSlices(
   const identityOf = (one: CandidatePlan) =>
     identityFor(args, { ...plan, ...one }, google, defaults.get(imageKey(one.api)));
   const identity = identityOf(plan);
-  const candidates = hasFallbacks ? plan.candidates.map((one) => candidateFor(one, identityOf(one))) : undefined;
+  // A group waits by itself, so on Compute Engine nothing stands in a queue of Google's.
+  const queued = !onCompute && plan.queue !== undefined;
+  const candidates =
+    hasFallbacks || queued ? plan.candidates.map((one) => candidateFor(one, identityOf(one))) : undefined;
   const tag = pulumi
     .all([defaults.get("tag"), baseName])
-    .apply(([own, base]) => (own === BY_NAME ? `tpu-${base}` : own));
+    .apply(([own, base]) => (own === TAG_BY_NAME ? `tpu-${base}` : own));
   const rules = plan.firewall
     ? declareFirewall(name, parent, identity.network, tag, { ...args, iap: plan.login.iap })
     : [];
   const metadata = metadataFor(args, ssh);
   // Only a V2Vm goes through the provider, and keeps its default labels up to date by itself.
-  const isDirect = !onCompute && !plan.queue && !hasFallbacks;
+  const isDirect = !onCompute && !candidates;
   const labels = isDirect ? textOf(args.labels) : withLabels(defaultLabelsOf(parent), textOf(args.labels));
   const needsMetadataKeys = !("enable-oslogin" in metadata);
   const title = `TpuVm "${name}" of stack ${stackName()}`;
-  const shared = {
-    plan,
-    title,
-    identity,
-    candidates,
-    labels,
-    metadata,
-    tags: args.tags ?? [],
-    tag,
-    rules,
-    needsMetadataKeys,
-    hold,
-  };
+  const settings = { labels, metadata, tags: args.tags ?? [] };
+  const shared = { ...settings, plan, title, identity, candidates, tag, rules, needsMetadataKeys, hold };
 
   const limits = plan.candidates.flatMap(({ booking }) => booking.limitSeconds ?? []);
   const limitSeconds = limits.length > 0 ? Math.min(...limits) : undefined;
   const declared = names.map((nodeName, index): DeclaredSlice => {
-    // A group waits by itself, so on Compute Engine nothing stands in a queue of Google's.
-    const ref = {
-      ...(onCompute && { api }),
-      google,
-      zone,
-      name: nodeName,
-      queued: !onCompute && plan.queue !== undefined,
-    };
+    const ref = { ...(onCompute && { api }), google, zone, name: nodeName, queued };
     const importId = index === 0 ? importIdFor(args, plan) : undefined;
     const { toOpen, ...node } = declareNode(`${name}-${index}`, parent, { ...shared, ref, importId });
     return { ...node, access: { ...ssh.open(index, node.ref, slice, toOpen), limitSeconds } };

@@ -9,7 +9,7 @@ import type { SliceAccess, SliceRefInput } from "../hosts/access";
 import type { GivenFields } from "../common/given";
 import type { LoginArgs } from "./args";
 import type { LoginPlan } from "./plan";
-import { Key, Ready } from "./resources";
+import { Key, Ready } from "./slice-parts";
 
 export interface SshAccessArgs extends Pick<LoginArgs, "osLogin" | "bastion"> {
   readonly google: GoogleInput;

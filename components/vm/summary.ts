@@ -8,6 +8,7 @@ import { ownDisks } from "../workloads/own-disks";
 import { stackToType } from "../common/names";
 import { markOf, Notice } from "../common/notice";
 import type { TpuVmArgs } from "./args";
+import { MACHINE_OPTIONS } from "./machine";
 import type { VmPlan } from "./plan";
 
 /** A `TpuVm` in a few words, at any size. */
@@ -39,15 +40,7 @@ export function summarize(
 }
 
 /** What hosts get only as they are made. */
-const AT_CREATION = [
-  "secureBoot",
-  "scopes",
-  "canIpForward",
-  "cidrBlock",
-  "bootDiskSizeGb",
-  "maxRunSeconds",
-  "reservationMode",
-] as const;
+const AT_CREATION = [...MACHINE_OPTIONS, "bootDiskSizeGb", "maxRunSeconds", "reservationMode"] as const;
 
 /** Has the preview warn of parking, of fewer slices, and of each edit that a living slice cannot take. */
 export function noticeLosses(name: string, parent: pulumi.Resource, args: TpuVmArgs, plan: VmPlan): void {

@@ -1,7 +1,7 @@
 // How a service, a mount or a tree of files comes by the owner that the hosts know it by.
 import * as pulumi from "@pulumi/pulumi";
 import type { PlacedInputs } from "../../lifecycle/hosts/placed";
-import { isOverridden } from "../../lifecycle/common/this-run";
+import { isOverridden } from "../../lifecycle/common/guards";
 import { isPlugin } from "../../state/lifecycle-types";
 import type { Owner } from "../../remote/owner";
 import { Declared } from "../common/declared";

@@ -5,7 +5,7 @@ import { openSlice } from "../../google/slices";
 import { publishedHealth, type ServicePlace } from "../../google/slices/services";
 import { isTargeted } from "../../lifecycle/common/engine";
 import { connect } from "../../lifecycle/common/provider";
-import { isOverridden } from "../../lifecycle/common/this-run";
+import { isOverridden } from "../../lifecycle/common/guards";
 import { placeOf, type SliceRef } from "../../lifecycle/slices/slice-ref";
 import { stoppedWarning, warningAbout } from "../../remote/health";
 import type { Login } from "../../remote/request";

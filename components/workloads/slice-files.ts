@@ -1,7 +1,6 @@
 import { resolve } from "node:path";
 import type * as pulumi from "@pulumi/pulumi";
 import type { CopyProps } from "../../lifecycle/hosts/copy";
-import { earlierHashes } from "../../remote/tree";
 import { disposable, planComponent, TpuComponent } from "../common/component";
 import { incarnationOf, loginOf, type SliceAccess } from "../hosts/access";
 import { behind } from "../hosts/check";
@@ -82,7 +81,7 @@ export class SliceFiles extends TpuComponent {
         destination,
         workers,
       };
-      const hashes = { contents: tree.hash, hash: tree.hash, earlierHashes: earlierHashes(tree) };
+      const hashes = { contents: tree.hash, hash: tree.hash };
       return new Copy(`${name}-copy`, { ...place, owner, source: folder, exclude, ...hashes }, this);
     };
     const copy = access.slices === 0 ? undefined : declareCopy();

@@ -7,7 +7,7 @@ import { readBucket } from "../../inputs/buckets";
 import { checkInput } from "../../inputs/user-error";
 import type { PlacedInputs } from "../../lifecycle/hosts/placed";
 import { asksToReplace } from "../../lifecycle/common/engine";
-import { isOverridden } from "../../lifecycle/common/this-run";
+import { isOverridden } from "../../lifecycle/common/guards";
 import type { StorageProps } from "../../lifecycle/hosts/storage-check";
 import type { MountArgs } from "../../remote/steps";
 import { planComponent, TpuComponent } from "../common/component";

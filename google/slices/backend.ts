@@ -2,9 +2,10 @@
 import type { Capacity } from "../../catalog/capacity";
 import type { VmApi } from "../../catalog/compute";
 import type { Failure } from "../../catalog/faults/failure";
+import type { MachineOptions } from "../../catalog/machine-options";
 import type { Host } from "../../remote/request";
 
-/** Where a slice is. With no `api` it is in the Cloud TPU API, as all that format version 1 saved are. */
+/** Where a slice is. With no `api` it is in the Cloud TPU API. */
 export interface SlicePlace {
   readonly api?: VmApi;
   readonly project: string;
@@ -106,22 +107,16 @@ export interface Booking {
   readonly reservationMode?: "calendar";
   /** Only on Compute Engine. */
   readonly bootDiskSizeGb?: number;
+  /** Its scopes are URLs. */
   readonly machine?: MachineOptions;
 }
 
-/** What a slice's hosts can be given only as they are made. */
-export interface MachineOptions {
-  /** As URLs. */
-  readonly scopes?: readonly string[];
-  readonly secureBoot?: boolean;
-  readonly canIpForward?: boolean;
-  /** Only on the Cloud TPU API. */
-  readonly cidrBlock?: string;
-}
-
-export interface SliceRequest extends Booking {
+export interface MachineRequest extends Booking {
   readonly identity: Identity;
   readonly settings: NodeSettings;
+}
+
+export interface SliceRequest extends MachineRequest {
   readonly expireSeconds: number;
 }
 

@@ -1,16 +1,17 @@
 // From what is asked for to Compute Engine's messages. Source: Google's pages compute/docs/tpus/{create-multi-host-mig,tpus-and-migs}.
+// The inputs of Google's provider are made from these too, so values that may then be outputs are only passed on.
 import type { Capacity } from "../../catalog/capacity";
-import { imagePath, ON_COMPUTE } from "../../catalog/compute";
+import { ON_COMPUTE } from "../../catalog/compute";
 import type { Slice } from "../../catalog/shapes";
-import type { Booking, SliceRequest } from "./backend";
+import type { Booking, MachineRequest } from "./backend";
 
-export const RESERVATION_KEY = "compute.googleapis.com/reservation-name";
+const RESERVATION_KEY = "compute.googleapis.com/reservation-name";
 /** Unlike a node of the Cloud TPU API, an instance has no account and no scope unless it names them. */
-export const ALL_SCOPES = ["https://www.googleapis.com/auth/cloud-platform"];
+const ALL_SCOPES = ["https://www.googleapis.com/auth/cloud-platform"];
 /** Google would make a lost host again by itself, unproven and with nothing installed. */
-export const NO_REPAIR = { defaultActionOnFailure: "DO_NOTHING" };
+const NO_REPAIR = { defaultActionOnFailure: "DO_NOTHING" };
 
-export function schedulingOf(capacity: Capacity, { maxRunSeconds, limitSeconds, reservationMode }: Booking) {
+function schedulingOf(capacity: Capacity, { maxRunSeconds, limitSeconds, reservationMode }: Booking) {
   const endsAfter = (seconds: number) => ({ instanceTerminationAction: "DELETE", maxRunDuration: { seconds } });
   const standard = { provisioningModel: "STANDARD", ...(limitSeconds && endsAfter(limitSeconds)) };
   const models = {
@@ -25,7 +26,7 @@ export function schedulingOf(capacity: Capacity, { maxRunSeconds, limitSeconds, 
 }
 
 /** `Ready` gives each host its keys. In a template, a key that was withdrawn would come back with a repaired host. */
-export function metadataAtBoot<Value>({ "ssh-keys": _keys, ...metadata }: Readonly<Record<string, Value>>) {
+function metadataAtBoot({ "ssh-keys": _keys, ...metadata }: Readonly<Record<string, string>>) {
   return { "enable-guest-attributes": "TRUE", ...metadata };
 }
 
@@ -33,22 +34,21 @@ export function workloadPolicyOf({ topology }: Slice) {
   return { type: "HIGH_THROUGHPUT", acceleratorTopology: topology };
 }
 
-/** A template's `properties`. */
-export function propertiesOf(slice: Slice, request: SliceRequest): object {
-  const { identity, settings, bootDiskSizeGb } = request;
-  const { scopes = ALL_SCOPES, secureBoot, canIpForward } = request.machine ?? {};
+/** A template's `properties`. A field that is not set is there as undefined, so that the provider ignores its removal. */
+export function propertiesOf(slice: Slice, request: MachineRequest, sourceImage: string) {
+  const { identity, settings, bootDiskSizeGb, machine = {} } = request;
   const { network, subnetwork, externalIps, serviceAccount = "default", reservation } = identity;
-  const [sourceImage, diskType] = [imagePath(identity.vmImage), ON_COMPUTE[slice.generation]?.bootDiskType];
+  const diskType = ON_COMPUTE[slice.generation]?.bootDiskType;
   const metadata = Object.entries(metadataAtBoot(settings.metadata ?? {}));
   return {
-    machineType: slice.machineType,
+    machineType: slice.machineType ?? "",
     disks: [{ boot: true, autoDelete: true, initializeParams: { sourceImage, diskType, diskSizeGb: bootDiskSizeGb } }],
     networkInterfaces: [
       { network, subnetwork, nicType: "GVNIC", accessConfigs: externalIps ? [{ type: "ONE_TO_ONE_NAT" }] : [] },
     ],
-    serviceAccounts: [{ email: serviceAccount, scopes }],
-    ...(secureBoot && { shieldedInstanceConfig: { enableSecureBoot: true } }),
-    canIpForward,
+    serviceAccounts: [{ email: serviceAccount, scopes: machine.scopes ?? ALL_SCOPES }],
+    shieldedInstanceConfig: machine.secureBoot ? { enableSecureBoot: true } : undefined,
+    canIpForward: machine.canIpForward,
     scheduling: schedulingOf(identity.capacity, request),
     reservationAffinity: reservation
       ? { consumeReservationType: "SPECIFIC_RESERVATION", key: RESERVATION_KEY, values: [reservation] }
@@ -56,5 +56,22 @@ export function propertiesOf(slice: Slice, request: SliceRequest): object {
     labels: settings.labels,
     tags: { items: settings.tags },
     metadata: { items: metadata.map(([key, value]) => ({ key, value })) },
+  };
+}
+
+/** All of a group but its names. A slice of one host has no policy. */
+export function groupBody<Link>(
+  slice: Slice,
+  description: string | undefined,
+  instanceTemplate: Link,
+  workloadPolicy?: Link,
+) {
+  return {
+    description,
+    targetSize: slice.hosts,
+    versions: [{ instanceTemplate }],
+    instanceLifecyclePolicy: NO_REPAIR,
+    targetSizePolicy: workloadPolicy && { mode: "BULK" },
+    resourcePolicies: workloadPolicy && { workloadPolicy },
   };
 }

@@ -1,6 +1,7 @@
 // Slices of Compute Engine: a managed group with its template and policy, or a lone instance that somebody else made.
 import { randomBytes } from "node:crypto";
 import limit from "p-limit";
+import { imagePath } from "../../catalog/compute";
 import { Failure } from "../../catalog/faults/failure";
 import { resolveSlice } from "../../catalog/shapes";
 import { regionOf } from "../../catalog/zones";
@@ -12,7 +13,7 @@ import { CLAIM_LABEL, deleteUntilGone } from "../owners";
 import { poll } from "../poll";
 import { isRunning, type ClaimMarks, type DataDisk, type NodeSettings } from "./backend";
 import type { SliceBackend, SlicePlace, SliceRequest, SliceStatus } from "./backend";
-import { NO_REPAIR, propertiesOf, workloadPolicyOf } from "./compute-bodies";
+import { groupBody, propertiesOf, workloadPolicyOf } from "./compute-bodies";
 import { disksOf, metadataOf, settingsOf, statusOf } from "./compute-status";
 import type { Found, Group, Instance, Machine, ManagedInstances } from "./compute-types";
 import { isClaimedBy } from "./owners";
@@ -135,17 +136,13 @@ export class ComputeEngine implements SliceBackend {
       return `https://www.googleapis.com/compute/v1/${path}/${own.name}`;
     };
     const [instanceTemplate, workloadPolicy] = await Promise.all([
-      makePart(TEMPLATES, { properties: propertiesOf(slice, request) }),
-      slice.hosts > 1 && makePart(policiesIn(zone), { workloadPolicy: workloadPolicyOf(slice) }),
+      makePart(TEMPLATES, { properties: propertiesOf(slice, request, imagePath(request.identity.vmImage)) }),
+      slice.hosts > 1 ? makePart(policiesIn(zone), { workloadPolicy: workloadPolicyOf(slice) }) : undefined,
     ]);
     await insert(this.google, `${zonePath(this.place)}/instanceGroupManagers`, {
       name,
       baseInstanceName: name,
-      description: request.settings.description,
-      targetSize: slice.hosts,
-      versions: [{ instanceTemplate }],
-      instanceLifecyclePolicy: NO_REPAIR,
-      ...(workloadPolicy && { targetSizePolicy: { mode: "BULK" }, resourcePolicies: { workloadPolicy } }),
+      ...groupBody(slice, request.settings.description, instanceTemplate, workloadPolicy),
     });
   }
 

@@ -16,11 +16,6 @@ export function slicePath(place: SlicePlace): string {
   return place.api === "compute" ? compute.groupPath(place) : tpu.nodePath(place);
 }
 
-/** The same for its request in the queue. */
-export function queuePath(place: SlicePlace): string {
-  return tpu.requestPath(place);
-}
-
 /** What a user types to start a stopped slice, or to take its claim's label off it. */
 export function commandTo(action: "start" | "disown", place: SlicePlace): string {
   return (place.api === "compute" ? compute : tpu).gcloudCommand(action, place);

@@ -5,6 +5,7 @@ import { PROVISIONING_SECONDS } from "../../catalog/capacity";
 import { Failure } from "../../catalog/faults/failure";
 import { readGoogleMessage } from "../../catalog/faults/google";
 import type { Host } from "../../remote/request";
+import { say } from "../../remote/say";
 import { GoogleError, type CallOptions, type Google } from "../client";
 import { outlastOutage } from "../outage";
 import { CLAIM_LABEL, deleteUntilGone } from "../owners";
@@ -36,7 +37,7 @@ export function nodePath(place: SlicePlace): string {
   return `${zonePath(place)}/nodes/${place.name}`;
 }
 
-export function requestPath(place: SlicePlace): string {
+function requestPath(place: SlicePlace): string {
   return `${zonePath(place)}/queuedResources/${place.name}`;
 }
 
@@ -159,7 +160,7 @@ export class TpuApi implements SliceBackend {
     };
     return deleteUntilGone(this.path, seconds, find, (obstacle, refused) => {
       if (!refused) return;
-      console.log(
+      say(
         `${this.place.name} cannot be deleted yet. ${obstacle}\nWaiting up to ${seconds} s to delete it. ` +
           "If you leave now, it stays and can bill until you run this command again.",
       );
@@ -189,7 +190,7 @@ export class TpuApi implements SliceBackend {
       } catch (error) {
         if (!(error instanceof GoogleError && error.httpStatus === 409)) throw error;
         const waiting = `Waiting up to ${OPERATION_SECONDS} s for another edit of it to end. Leaving is safe.`;
-        if (!clash) console.log(`${this.place.name}: ${waiting}`);
+        if (!clash) say(`${this.place.name}: ${waiting}`);
         return void (clash = error);
       }
     });

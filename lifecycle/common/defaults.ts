@@ -5,15 +5,13 @@ export type DefaultValues = Readonly<Record<string, string>>;
 export interface DefaultsProps {
   readonly named: DefaultValues;
   readonly values: DefaultValues;
-  readonly earlier?: DefaultValues;
   readonly among?: Readonly<Record<string, readonly string[]>>;
 }
 
 export const defaultsProvider: Provider<DefaultsProps> = {
   // A preview takes the checked inputs for the outputs, so settling the values here keeps them known.
-  check: async (olds: Partial<DefaultsProps>, { named, values, earlier, among = {} }) => {
-    const deployed = olds.values && { ...earlier, ...olds.values };
-    const kept = (key: string, value = deployed?.[key]) =>
+  check: async (olds: Partial<DefaultsProps>, { named, values, among = {} }) => {
+    const kept = (key: string, value = olds.values?.[key]) =>
       among[key]?.includes(value ?? "") === false ? undefined : value;
     const settled = Object.entries(values).map(([key, value]) => [key, named[key] ?? kept(key) ?? value]);
     return { inputs: { named, values: Object.fromEntries(settled) as DefaultValues } };

@@ -1,5 +1,5 @@
 import { changed, refusal, type Provider } from "./provider";
-import { isOverridden } from "./this-run";
+import { isOverridden } from "./guards";
 import { diskInDanger, type OwnDisks } from "../hosts/data";
 
 export interface NoticeProps {

@@ -1,6 +1,7 @@
 import { Failure } from "../../catalog/faults/failure";
 import { changed, checked, isBeingAsked, isKnown, storable, type Checked, type Provider } from "./provider";
-import { isDestroy, isOverridden, requireReason, retainedInTheWay, thisRun, withoutStack } from "./this-run";
+import { isDestroy, isOverridden, requireReason, retainedInTheWay, withoutStack } from "./guards";
+import { thisRun } from "./run-record";
 import { diskInDanger } from "../hosts/data";
 import { handOver, type KeptNode } from "../slices/hand-over";
 
@@ -28,12 +29,11 @@ function guardData(props: RetentionProps): void {
 function judgeReplacement(props: RetentionProps): void {
   const { subject, path, resourceName, isPool } = props;
   if (props.isDisk) return guardData(props);
+  const { fate, wantedBy, isDead } = thisRun.at(path);
   // A pool whose claim has not been checked yet is going with its cluster, whose own replacement needed a reason.
-  if (!isPool || thisRun.announced.has(path)) requireReason(subject, path, resourceName);
+  if (!isPool || fate) requireReason(subject, path, resourceName);
   // A dead slice is deleted even if it is retained, so only a living one blocks its replacement.
-  if (isRetained(props) && thisRun.wanted.has(path) && !thisRun.dead.has(path)) {
-    throw withoutStack(retainedInTheWay(subject));
-  }
+  if (isRetained(props) && wantedBy && !isDead) throw withoutStack(retainedInTheWay(subject));
 }
 
 const stored = ({ node, ...props }: RetentionProps): RetentionProps => ({
@@ -58,13 +58,13 @@ export const retentionProvider: Provider<RetentionProps> = {
   async delete(_id, props) {
     if (props.isDisk) return guardData(props);
     // With --replace, this resource can go while its parent stays.
-    if (thisRun.announced.get(props.path) === false) return;
+    if (thisRun.at(props.path).fate === "stays") return;
     if (props.deletionPolicy === "PREVENT")
       throw new Failure({
         kind: "retained",
         evidence: `${props.subject} has deletionPolicy "PREVENT".`,
         fix: "Remove that in a deploy of its own first.",
       });
-    if (isRetained(props) && (!props.node || (await handOver(props.node)))) thisRun.retained.add(props.path);
+    if (isRetained(props) && (!props.node || (await handOver(props.node)))) thisRun.retain(props.path);
   },
 };

@@ -9,7 +9,7 @@ import {
   type GoogleProps,
   type Provider,
 } from "../common/provider";
-import { rivalFor, thisRun } from "../common/this-run";
+import { thisRun } from "../common/run-record";
 import { judgeSystemPool, type SystemPoolWanted } from "./system-pool";
 import { describeChange, differences } from "../slices/identity";
 
@@ -41,12 +41,11 @@ async function check(olds: Partial<ClusterClaimProps>, news: ClusterClaimProps) 
   const { path, identity } = news;
   const inputs = { ...news, hadAccount: olds.hadAccount || news.hasAccount, machineType: news.system.machineType };
   const places = [...new Set([path, olds.path, olds.home])].filter((place) => place !== undefined);
-  const announce = (replacing: boolean) => places.forEach((place) => thisRun.announced.set(place, replacing));
   if (!isKnown([news.google, path])) {
-    announce(true);
+    places.forEach(thisRun.giveUp);
     return { inputs };
   }
-  if (rivalFor(path, news.urn, news.urn))
+  if (thisRun.want(path, news.urn, news.urn))
     return refusal("", `Another TpuCluster of this program is also ${path}. Give each its own name.`);
   const read = (place: string) => connect(news.google).find<LiveCluster>("container", `v1/${place}`);
   const found = await Promise.all(places.map(read));
@@ -58,8 +57,8 @@ async function check(olds: Partial<ClusterClaimProps>, news: ClusterClaimProps) 
     changes.push(`it becomes ${news.autopilot ? "an Autopilot" : "a Standard"} cluster`);
   if (live && home !== path) changes.push(`it moves to ${path}`);
   const stays = Boolean(live) && changes.length === 0;
-  announce(!stays);
-  if (!live) thisRun.dead.add(path);
+  for (const place of places) (stays ? thisRun.keep : thisRun.giveUp)(place);
+  if (!live) thisRun.findDead(path);
 
   const pool =
     stays && !news.autopilot ? await readPool(connect(news.google), `${path}/nodePools/${SYSTEM_POOL}`) : undefined;

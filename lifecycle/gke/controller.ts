@@ -5,8 +5,9 @@ import { list } from "../../catalog/problems";
 import { findController, usersOf, whySilent } from "../../google/controllers";
 import { Kubernetes } from "../../google/kubernetes";
 import { poll } from "../../google/poll";
+import { say } from "../../remote/say";
 import { changed, connect, isKnown, storable, type Provider } from "../common/provider";
-import { isOverridden } from "../common/this-run";
+import { isOverridden } from "../common/guards";
 import type { ControllerClaimProps } from "./controller-claim";
 
 export interface ControllerInputs extends ControllerClaimProps {
@@ -39,7 +40,7 @@ async function waitForWebhooks(props: ControllerInputs): Promise<void> {
   if (!isThere) throw missing(props);
   let reason = await whySilent(cluster, props.controller);
   if (!reason) return;
-  console.log(`Waiting up to ${ANSWER_SECONDS / 60} minutes for the webhooks of ${title}. Leaving is safe.`);
+  say(`Waiting up to ${ANSWER_SECONDS / 60} minutes for the webhooks of ${title}. Leaving is safe.`);
   const answers = async () => {
     reason = await whySilent(cluster, props.controller);
     return reason ? undefined : true;

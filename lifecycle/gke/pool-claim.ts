@@ -13,7 +13,8 @@ import {
   type Provider,
 } from "../common/provider";
 import { brokenPool } from "./broken";
-import { retainedInTheWay, rivalFor, thisRun } from "../common/this-run";
+import { retainedInTheWay } from "../common/guards";
+import { thisRun } from "../common/run-record";
 
 export interface PoolClaimInputs {
   readonly google: GoogleProps;
@@ -71,10 +72,10 @@ async function checkPool(olds: Olds, news: PoolClaimProps, wanted: NonNullable<P
     entry: { drops: olds.entry?.drops ?? 0 },
   };
   if (!isKnown([news.google, path])) {
-    thisRun.announced.set(before, true);
+    thisRun.giveUp(before);
     return { inputs };
   }
-  const rival = rivalFor(path, wanted.address.urn, wanted.title);
+  const rival = thisRun.want(path, wanted.address.urn, wanted.title);
   if (rival) return refusal("", `The ${rival} also asks for a pool "${nameOf(path)}". Give each its own name.`);
 
   const google = connect(news.google);
@@ -96,9 +97,11 @@ async function checkPool(olds: Olds, news: PoolClaimProps, wanted: NonNullable<P
   }
   const live = here ?? old;
   const replacing = !here || here.config?.labels?.[POOL_LABEL] !== wanted.mark;
-  for (const each of [path, before]) thisRun.announced.set(each, replacing || Boolean(thisRun.announced.get(each)));
+  // A claim that is replaced is checked twice, and its first decision holds.
+  for (const each of [path, before])
+    (replacing || thisRun.at(each).fate === "goes" ? thisRun.giveUp : thisRun.keep)(each);
   if (!live) {
-    thisRun.dead.add(path);
+    thisRun.findDead(path);
     return { inputs: { ...inputs, ...notes.get(wanted.address.urn) } };
   }
   if (replacing) return whenReplaced(inputs, wanted, live, here ? path : before);
@@ -144,8 +147,8 @@ async function whenInError(olds: Olds, inputs: PoolClaimProps, address: EntryAdd
     return problem ? refusal("", problem) : whenKept(olds, inputs, address);
   }
   if (entry?.retainOnDelete) return refusal("", retainedInTheWay(`The pool "${nameOf(path)}"`).message);
-  thisRun.announced.set(path, true);
-  thisRun.dead.add(path);
+  thisRun.giveUp(path);
+  thisRun.findDead(path);
   const note = `The pool "${nameOf(path)}" never got its nodes, and will be made again. ${failureOfPool(live)?.parts.evidence}`;
   const attempt = entry ? Number(entry.replacementTrigger) + 1 : inputs.attempt;
   return { inputs: { ...inputs, attempt, note, ...forceUpdate() } };
@@ -188,7 +191,7 @@ export const poolClaimProvider: Provider<PoolClaimProps> = {
   create: async (inputs) => ({ id: inputs.label, outs: stored(inputs) }),
   update: async (_id, _olds, news) => ({ outs: stored(news) }),
   async delete(_id, { google, pools, label }) {
-    for (const pool of pools.filter((pool) => !thisRun.retained.has(pool) && !thisRun.wanted.has(pool)))
+    for (const pool of pools.filter((pool) => !thisRun.at(pool).isRetained && !thisRun.at(pool).wantedBy))
       await deletePool(connect(google), pool, label);
   },
 };

@@ -4,7 +4,8 @@ import { CLAIM_LABEL } from "../../google/owners";
 import type { DataDisk } from "../../google/slices/backend";
 import type { DiskClues } from "../../remote/steps";
 import { goesWithHosts } from "./cleanup";
-import { checkPlaced, hasMoved, ownerWithToken, stored, type Placed, type PlacedInputs } from "./placed";
+import { checkPlaced } from "./clashes";
+import { hasMoved, ownerWithToken, stored, type Placed, type PlacedInputs } from "./placed";
 import { adopt, remove, sameNode } from "./removal";
 import { changed, connect, isBeingAsked, isKnown, type Provider } from "../common/provider";
 import { backendOf, type SliceRef } from "../slices/slice-ref";
@@ -112,7 +113,7 @@ export const attachmentProvider: Provider<AttachmentProps> = {
       disk: nameOf(news.disk),
       madeDisk: Boolean(news.sizeGb),
     };
-    if (!olds.token) await adopt(news.login, args);
+    if (olds.isUnmarked) await adopt(news.login, args);
     return { outs: await attach({ ...news, wasAttached: olds.wasAttached ?? false }) };
   },
   async delete(_id, props) {

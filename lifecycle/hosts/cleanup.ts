@@ -1,4 +1,5 @@
-import { checkPlaced, hasMoved, ownerWithToken, plainPath, stored, type Placed } from "./placed";
+import { checkPlaced } from "./clashes";
+import { hasMoved, ownerWithToken, plainPath, stored, type Placed } from "./placed";
 import { adopt, remove } from "./removal";
 import { changed, isBeingAsked, isKnown, type Provider } from "../common/provider";
 
@@ -27,7 +28,7 @@ export const cleanupProvider: Provider<Placed> = {
   },
   create: async (inputs) => ({ id: inputs.name, outs: stored(inputs) }),
   async update(_id, olds, news) {
-    if (!olds.token) await adopt(news.login, { kind: news.kind, name: olds.name, owner: ownerWithToken(news) });
+    if (olds.isUnmarked) await adopt(news.login, { kind: news.kind, name: olds.name, owner: ownerWithToken(news) });
     return { outs: stored(news) };
   },
   delete: async (_id, props) => void (await remove(props)),

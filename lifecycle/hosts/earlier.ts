@@ -1,8 +1,9 @@
 // The jobs that a stack's state has, for a service that has no record of its own yet.
 import { lifecycleKind } from "../../state/lifecycle-types";
-import { nameOf, type StateResource } from "../../state/stack";
+import type { StateResource } from "../../state/stack";
 import { savedResources } from "../common/engine";
 import { isKnown } from "../common/provider";
+import { endingOfFormat2 } from "../migrations";
 
 /** Marks of all that makes a job the job that it is. */
 export interface JobVersion {
@@ -33,12 +34,10 @@ export async function earlierJobs(stack: string): Promise<EarlierJob[]> {
   if (!(await savedResources(stack))?.some(isService)) return [];
   // The mark of a secret is a secret.
   const resources = (await savedResources(stack, true)) ?? [];
-  return resources.filter(isService).flatMap(({ urn, outputs }): EarlierJob[] => {
-    const child = (kind: string) => resources.find((one) => one.parent === urn && lifecycleKind(one.type) === kind);
-    const ending = child("Ending")?.inputs as EarlierJob | undefined;
-    if (ending) return [ending];
-    // Format version 2 has no record, and its hosts speak of a job by its token.
-    const [marks, run] = [child("Notice")?.outputs?.marks, child("Cleanup")?.outputs?.token];
-    return marks && run ? [{ name: nameOf(urn), slice: outputs?.slice, version: { marks }, run } as EarlierJob] : [];
+  return resources.filter(isService).flatMap((service): EarlierJob[] => {
+    const child = (kind: string) =>
+      resources.find((one) => one.parent === service.urn && lifecycleKind(one.type) === kind);
+    const ending = child("Ending")?.inputs ?? endingOfFormat2(service, child);
+    return ending ? [ending as unknown as EarlierJob] : [];
   });
 }

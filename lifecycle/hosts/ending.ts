@@ -6,6 +6,7 @@ import { isLoggedAsDone, logPlaceOf } from "../../google/endings";
 import { openSlice } from "../../google/slices";
 import { isPublishedAsDone } from "../../google/slices/services";
 import type { LogPlace } from "../../remote/auto-release";
+import { warn } from "../../remote/say";
 import { changed, checked, connect, isBeingAsked, isKnown, randomMark } from "../common/provider";
 import type { Checked, GoogleProps, Provider } from "../common/provider";
 import { earlierJobs, isSameJob, type JobVersion } from "./earlier";
@@ -104,7 +105,7 @@ export const endingProvider: Provider<EndingProps, Outputs> = {
   }),
   create: async (inputs) => ({ id: "ending", outs: outputsOf(inputs) }),
   async update(_id, _olds, news) {
-    if (news.note) console.error(`warning: ${news.note}`);
+    if (news.note) warn(`${news.note}`);
     return { outs: outputsOf(news) };
   },
 };

@@ -1,4 +1,4 @@
-// Taking a service, a mount or a tree of files off the hosts, and marking what format version 1 put there.
+// Taking a service, a mount or a tree of files off the hosts, and marking one that has no owner's mark.
 import { Failure } from "../../catalog/faults/failure";
 import { nameWorkers } from "../../catalog/workers";
 import type { SliceStatus } from "../../google/slices/backend";
@@ -6,11 +6,13 @@ import { LoginError } from "../../remote/dial";
 import type { Login } from "../../remote/request";
 import { isCutOff, runAgent } from "../../remote/run-agent";
 import type { AdoptArgs, RemoveReport } from "../../remote/steps";
+import { warn } from "../../remote/say";
 import { isTargeted } from "../common/engine";
-import { isOverridden, thisRun } from "../common/this-run";
+import { isOverridden } from "../common/guards";
+import { thisRun } from "../common/run-record";
 import { isIncarnationOf } from "../slices/live-hosts";
 import { backendOf, type SliceRef } from "../slices/slice-ref";
-import { declared, keptTokens, ownerWithToken, pathsOf, type Placed } from "./placed";
+import { ownerWithToken, pathsOf, type Placed } from "./placed";
 
 /** Long enough for a service that takes all the time that it may to stop. */
 const TIMEOUT_SECONDS = 3900;
@@ -44,13 +46,13 @@ async function liveLogin(props: Placed): Promise<Login | undefined> {
 /** Whether this run only changes the resource, keeps its hosts or deletes them. That decides which services stop. */
 function circumstances(props: Placed, borrowed = props.owner?.borrowed) {
   const paths = pathsOf(props);
+  const isKept = (token?: string) => thisRun.placed.some(({ earlierToken }) => earlierToken && earlierToken === token);
   const succeeds = ({ token, kind, name, source }: Placed) =>
-    !keptTokens.has(token) &&
+    !isKept(token) &&
     kind === props.kind &&
     (name === props.name || (source && source.folder === props.source?.folder));
-  const isChanging = keptTokens.has(props.token) || [...declared.values()].some(succeeds);
-  const hostsStay =
-    isTargeted() || (paths.length > 0 ? paths.every((path) => thisRun.nodesInUse.has(path)) : isChanging);
+  const isChanging = isKept(props.token) || thisRun.placed.some(succeeds);
+  const hostsStay = isTargeted() || (paths.length > 0 ? paths.every((path) => thisRun.at(path).isInUse) : isChanging);
   return { isChanging, hostsStay, sliceEnds: paths.length > 0 && !hostsStay && !borrowed };
 }
 
@@ -60,7 +62,7 @@ export async function remove(props: Placed, detaching?: Detaching): Promise<Remo
   const login = kind === "files" && sliceEnds ? undefined : await liveLogin(props);
   if (!login) return { unreached: [] };
 
-  const services = [...declared.values()].filter((other) => other.kind === "service");
+  const services = thisRun.placed.filter((other) => other.kind === "service");
   // A disk that is being changed is detached before the engine has checked the services, so which stay is not known.
   const knowsAll = !isTargeted() && !(detaching && isChanging);
   const args = {
@@ -95,7 +97,7 @@ export async function remove(props: Placed, detaching?: Detaching): Promise<Remo
     throw new Failure({ kind: "host-down", evidence: `${still} ${risk}`, fix });
   }
   const unit = kind === "service" ? `pulumi-tpu-${name}` : "UNIT.mount";
-  console.error(`warning: ${still} If the slice lives on, run there: sudo systemctl disable --now ${unit}`);
+  warn(`${still} If the slice lives on, run there: sudo systemctl disable --now ${unit}`);
   return removal;
 }
 

@@ -13,9 +13,10 @@ import {
 } from "../../catalog/storage";
 import { regionOf } from "../../catalog/zones";
 import { diskPath, readDisk, type Disk } from "../../google/disks";
+import { say } from "../../remote/say";
 import { changed, checked, connect, isBeingAsked, isKnown, refusal } from "../common/provider";
 import type { Checked, GoogleProps, Provider } from "../common/provider";
-import { isDestroy, isOverridden, withoutStack } from "../common/this-run";
+import { isDestroy, isOverridden, withoutStack } from "../common/guards";
 import { bucketInDanger, describeKeptBucket, losesBucket } from "./data";
 
 /** A disk that a mount makes. */
@@ -153,6 +154,6 @@ export const storageCheckProvider: Provider<StorageProps, Outputs> = {
   update: async (_id, _olds, news) => ({ outs: outputsOf(news) }),
   async delete(_id, { source, stack }) {
     const kept = source && stack && isDestroy() && (await describeKeptBucket(stack, source));
-    if (kept) console.log(kept);
+    if (kept) say(kept);
   },
 };

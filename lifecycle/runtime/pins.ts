@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { readReport } from "../../remote/request";
 import type { LockReport } from "../../remote/steps";
+import { say, warn } from "../../remote/say";
 import { readEntry, type EntryAddress } from "../common/entries";
 import { changed, checked, isKnown, refusal, type Checked, type Provider } from "../common/provider";
 import { resolveHere, type ResolveRequest } from "./resolve";
@@ -18,8 +19,7 @@ export interface PinsProps extends Checked {
 
 async function lockStep({ address }: PinsProps) {
   const state = await readEntry(address, "");
-  if (!state)
-    console.error("warning: `pulumi stack export` failed, so a new lock cannot keep the versions of the last one.");
+  if (!state) warn("`pulumi stack export` failed, so a new lock cannot keep the versions of the last one.");
   const { stdout, triggers } = state?.entry?.outputs ?? {};
   return { previous: typeof stdout === "string" && stdout ? readReport<LockReport>(stdout) : undefined, triggers };
 }
@@ -36,7 +36,7 @@ export const pinsProvider: Provider<PinsProps> = {
     if (!toResolve || !isKnown(toResolve) || isLocked) return { inputs: { address, mark, previous } };
     const { lock, problem, leftToHosts } = await resolveHere(toResolve, previous);
     if (problem) return refusal("runtime", problem);
-    if (leftToHosts) console.log(`Worker 0 will resolve the runtime once the slice bills, as ${leftToHosts}.`);
+    if (leftToHosts) say(`Worker 0 will resolve the runtime once the slice bills, as ${leftToHosts}.`);
     return { inputs: { address, mark, previous, resolved: lock } };
   },
   diff: async (_id, olds, news) => ({ changes: changed(olds, news, ["mark"]).length > 0 }),

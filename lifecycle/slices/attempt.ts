@@ -1,23 +1,19 @@
 // One candidate of a search, from asking Google for it until it is granted or given up.
-import { secondsSince } from "../../catalog/amounts";
 import { Failure } from "../../catalog/faults/failure";
-import { googleFault } from "../../catalog/faults/google";
 import { GoogleError } from "../../google/client";
-import { OUTAGE_SECONDS, outlastOutage } from "../../google/outage";
 import { isRunning, type ClaimMarks, type SliceBackend, type SlicePlace } from "../../google/slices/backend";
 import type { SliceRequest, SliceStatus } from "../../google/slices/backend";
 import { isClaimedBy, leaseOf, ownerOf } from "../../google/slices/owners";
 import type { Candidate } from "./candidates";
-import { reasonToCancel } from "./waiting";
+import { Refusal, Wait, WAIT_ON } from "./wait";
 
 export interface Terms extends ClaimMarks {
   readonly lease: number;
   readonly expireSeconds: number;
   readonly bootSeconds: number;
+  /** Set if the slice that is there is to be taken over, and so need not bear the claim's marks yet. */
+  readonly importing?: boolean;
 }
-
-/** Google's no to one candidate, after which the search goes on. */
-export class Refusal extends Failure {}
 
 /** The kind of refusal that is no word on the candidate, which is asked for again once its place is clear. */
 export const LEFT_OVER = "left-over";
@@ -34,22 +30,16 @@ function judged(error: unknown): Failure {
   return FOR_ONE_CANDIDATE.includes(kind) || hasFailedLate ? new Refusal(failure.parts) : failure;
 }
 
-export class Attempt {
-  /** What the last look found. */
-  status?: SliceStatus;
-  private readonly askedAt = Date.now();
-  private grantedAt?: number;
+export class Attempt extends Wait {
   private isMaking = async () => false;
 
   constructor(
     readonly candidate: Candidate,
     readonly place: SlicePlace,
-    private readonly backend: SliceBackend,
+    backend: SliceBackend,
     private readonly terms: Terms,
-  ) {}
-
-  get seconds(): number {
-    return secondsSince(this.askedAt);
+  ) {
+    super(backend, { ...terms, waits: candidate.waits });
   }
 
   /** Whether it stands in a queue, with no machines yet. */
@@ -57,52 +47,35 @@ export class Attempt {
     return this.candidate.waits && !this.isGranted;
   }
 
-  /** Whether Google has begun to make its machines. */
-  get isGranted(): boolean {
-    return this.status !== undefined && this.status.phase !== "queued" && !this.status.death;
-  }
-
   async ask(request: SliceRequest): Promise<void> {
     const { backend, candidate } = this;
-    await this.patiently(async () => {
+    const send = async () => {
       if ((await this.observe()).identity) return;
       if (candidate.waits) await backend.enqueue(request);
       else this.isMaking = await backend.create(request);
-    }).catch((error: unknown) => {
+    };
+    await this.patiently(send, false).catch((error: unknown) => {
       // A call whose answer was lost is sent again, and then meets what it has made.
       if (Failure.from(error).parts.code !== 409) throw error instanceof Refusal ? error : judged(error);
     });
   }
 
   /** Whether the slice is there to be kept. Throws a `Refusal` if it never will be. */
-  async look(): Promise<boolean> {
-    const { bootSeconds, expireSeconds } = this.terms;
-    const isMaking = await this.patiently(this.isMaking).catch((error: unknown) => Promise.reject(judged(error)));
-    const status = (this.status = await this.patiently(() => this.observe()));
-    const { phase, state, death } = status;
-    if (isRunning(phase) || phase === "stopped") return true;
+  async hasWon(): Promise<boolean> {
+    const { bootSeconds } = this.terms;
     // Only the operation has the reason why a node has gone.
-    if (death && !(isMaking && this.seconds < bootSeconds)) throw new Refusal(death.parts);
-
-    this.grantedAt = this.isGranted ? (this.grantedAt ?? Date.now()) : undefined;
-    if (this.grantedAt && secondsSince(this.grantedAt) > bootSeconds) {
-      const fix = "Run `pulumi up` again to wait on, or raise bootTimeoutSeconds.";
-      throw new Failure({ kind: "timeout", evidence: `It is still ${state} after ${bootSeconds} s.`, fix });
-    }
-    if (phase !== "queued") return false;
-    const { waits } = this.candidate;
-    const reason = this.backend.waitsForEver && reasonToCancel(status, waits ? expireSeconds : undefined);
-    if (reason) throw new Refusal(reason.parts);
-    if (!waits && this.seconds > bootSeconds)
-      throw new Refusal(googleFault("stockout", `It is still ${state} after ${bootSeconds} s.`));
-    return false;
+    const isMaking = await this.patiently(this.isMaking).catch((error: unknown) => Promise.reject(judged(error)));
+    const { phase, state } = await this.look(isMaking && this.seconds < bootSeconds);
+    if (isRunning(phase) || phase === "stopped") return true;
+    if (!this.isGranted || this.secondsToBoot > 0) return false;
+    throw new Failure({ kind: "timeout", evidence: `It is still ${state} after ${bootSeconds} s.`, fix: WAIT_ON });
   }
 
   withdraw(): Promise<void> {
     return this.backend.deleteOwned(this.terms);
   }
 
-  private async observe(): Promise<SliceStatus> {
+  protected override async observe(): Promise<SliceStatus> {
     const status = await this.backend.observe();
     if (!status.identity) return status;
     if (isClaimedBy(status.settings, this.terms)) {
@@ -110,14 +83,8 @@ export class Attempt {
       if (leaseOf(status.settings, this.terms.lease) === this.terms.lease) return status;
       throw new Refusal({ kind: LEFT_OVER, evidence: "The call of a deploy that was cut short has only now arrived." });
     }
+    if (this.terms.importing) return status;
     const evidence = `The name "${this.place.name}" is taken there, by ${ownerOf(status.settings) ?? "somebody else"}.`;
     throw new Refusal({ kind: "owner", evidence });
-  }
-
-  private patiently<T>(call: () => Promise<T>): Promise<T> {
-    return outlastOutage(
-      call,
-      this.candidate.waits ? OUTAGE_SECONDS : Math.min(OUTAGE_SECONDS, this.terms.bootSeconds),
-    );
   }
 }

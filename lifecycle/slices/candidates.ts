@@ -1,8 +1,8 @@
-// The ways in which a slice with `fallbacks` may be had, and the names that it may then have.
+// The ways in which a slice may be had, and the names that it may then have.
 import type { Capacity } from "../../catalog/capacity";
 import { digest } from "../../catalog/digest";
 import type { Booking, Identity, SlicePlace } from "../../google/slices/backend";
-import type { Found } from "./claim-decision";
+import type { Sighting } from "./claim-decision";
 import { differences } from "./identity";
 import type { SliceRef } from "./slice-ref";
 
@@ -25,7 +25,7 @@ const LONGEST_STEM = 47;
 const isAt = (one: Pick<SlicePlace, "api" | "zone">, other: Pick<SlicePlace, "api" | "zone">) =>
   one.api === other.api && one.zone === other.zone;
 
-/** Its name while another candidate waits in the same zone under the slice's own. */
+/** If two requests wait in one zone, the second gets its capacity type as a suffix. */
 function secondName(name: string, { identity: { capacity, reservation } }: Candidate): string {
   const stem = name.length > LONGEST_STEM ? name.slice(0, LONGEST_STEM - 4) + digest(name, 4) : name;
   return `${stem}-${reservation ? `r${digest(reservation, 4)}` : capacity}`;
@@ -44,14 +44,19 @@ export function placesOf(
 }
 
 /** The candidate that a slice was made for, or else one that could have its place. The order of the list does not count. */
-export function candidateOf(name: string, all: readonly Candidate[], { place, status }: Found): Candidate | undefined {
-  const here = all.filter((one) => isAt(one, place) && [name, secondName(name, one)].includes(place.name));
+export function candidateOf(
+  name: string,
+  all: readonly Candidate[],
+  { place, status }: Sighting,
+): Candidate | undefined {
+  const hasName = (one: Candidate) => place.name === name || (all.length > 1 && place.name === secondName(name, one));
+  const here = all.filter((one) => isAt(one, place) && hasName(one));
   const isAlike = ({ identity: { capacity, reservation } }: Candidate) =>
     differences<Partial<Identity>>(status.identity ?? {}, { capacity, reservation }).length === 0;
   return here.find(isAlike) ?? here[0];
 }
 
-export function winnerOf({ place: { api, zone, name }, status }: Found): Winner {
+export function winnerOf({ place: { api, zone, name }, status }: Sighting): Winner {
   return { ...(api && { api }), zone, name, queued: status.queued, capacity: status.identity?.capacity ?? "on-demand" };
 }
 

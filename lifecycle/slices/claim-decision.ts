@@ -1,4 +1,4 @@
-// Whether a slice is kept, replaced or refused. It only compares what it is given.
+// Whether a slice is kept, replaced or left to its owner. It only compares what it is given.
 import { quote } from "../../catalog/problems";
 import { commandTo } from "../../google/slices";
 import type { ClaimMarks, Identity, SlicePlace, SliceStatus } from "../../google/slices/backend";
@@ -6,9 +6,8 @@ import { isClaimedBy, LEASE_LABEL, ownerOf } from "../../google/slices/owners";
 import { describeChange, differences, fingerprintOf, type Fingerprint } from "./identity";
 
 /** What the last deploy left in the claim. */
-export interface Saved {
+export interface LastDeploy {
   readonly lease: number;
-  readonly queued: boolean;
   readonly name: string;
   /** What it asked for, and what the living slice had been asked for before that. They differ if it failed. */
   readonly identity: Identity;
@@ -19,36 +18,35 @@ export interface Wanted extends ClaimMarks {
   readonly place: SlicePlace;
   readonly identity: Identity;
   readonly queued: boolean;
+  /** Whether a search makes the slice, and not a resource of Google's provider. */
+  readonly isSearched: boolean;
   readonly importing: boolean;
   /** As `organization/project/stack`. */
   readonly stack: string;
 }
 
-export interface Found {
+/** What is at a place. */
+export interface Sighting {
   readonly place: SlicePlace;
   readonly status: SliceStatus;
 }
 
 export interface Observed {
-  /** What is at the wanted place. Left out, it does not count. */
+  /** The claim's slice at the wanted place, dead or alive. */
   readonly here?: SliceStatus;
   /** A living slice of the claim's at a place that was wanted before. */
-  readonly elsewhere?: Found;
+  readonly elsewhere?: Sighting;
 }
 
-export type Decision =
-  | { readonly action: "refuse"; readonly argument: string; readonly reason: string }
-  | {
-      /** `make` is for a slice that is not there or is dead, and `replace` gives up a living one. */
-      readonly action: "keep" | "make" | "replace";
-      readonly lease: number;
-      readonly madeAs: Fingerprint;
-      readonly note?: string;
-    };
+export interface Decision {
+  /** `make` is for a slice that is not there or is dead, and `replace` gives up a living one. */
+  readonly action: "keep" | "make" | "replace";
+  readonly lease: number;
+  readonly madeAs: Fingerprint;
+  readonly note?: string;
+}
 
-export function decide(saved: Saved | undefined, wanted: Wanted, { here, elsewhere }: Observed): Decision {
-  const objection = here && objectionTo(here, wanted);
-  if (objection) return { action: "refuse", argument: "nodeName", reason: objection };
+export function decide(saved: LastDeploy | undefined, wanted: Wanted, { here, elsewhere }: Observed): Decision {
   const asWanted = fingerprintOf(wanted.identity);
   const status = here && !here.death ? here : (elsewhere?.status ?? here);
   if (!status?.identity || status.death) {
@@ -59,10 +57,6 @@ export function decide(saved: Saved | undefined, wanted: Wanted, { here, elsewhe
   const { identity: has, settings } = status;
   const from = status === here ? wanted.place : elsewhere?.place;
   const changesApi = from?.api !== wanted.place.api;
-  if (saved && status.queued !== wanted.queued && !changesApi) {
-    const reason = `"${saved.name}" was made ${status.queued ? "through" : "without"} the queue, and changing that means giving it up. Change it back, or deploy with slices: 0 first.`;
-    return { action: "refuse", argument: "queue", reason };
-  }
 
   // The lease is read back from the slice, so that taking back an edit that failed takes back the replacement too.
   const lease = (isClaimedBy(settings, wanted) && Number(settings.labels?.[LEASE_LABEL])) || saved?.lease || 1;
@@ -72,8 +66,11 @@ export function decide(saved: Saved | undefined, wanted: Wanted, { here, elsewhe
     ({ argument }) => madeAs[argument] !== asWanted[argument],
   );
   const moves = differences({ api: "tpu", ...from }, { api: "tpu", ...wanted.place });
+  // Google's provider can take in a node that came from the queue, but not a request that has none yet.
+  const leavesQueue = status.queued && status.phase === "queued" && !wanted.isSearched;
+  const queue = leavesQueue ? [{ argument: "queue", has: true, wanted: false }] : [];
   // Another API has other images and fields, which are no edits of the user's.
-  const changes = [...moves, ...(changesApi ? [] : edits)].map(describeChange);
+  const changes = [...moves, ...queue, ...(changesApi ? [] : edits)].map(describeChange);
   if (changes.length === 0) return { action: "keep", lease, madeAs: asWanted };
   const hasHosts = status.id && status.phase !== "queued";
   const lost = hasHosts ? "The running slice" : "The place in the queue of";
@@ -89,7 +86,7 @@ function withDefaultAccount(identity: Identity, madeAs: Fingerprint): Identity {
 }
 
 /** Why this stack must not take the slice that is there, if there is a reason. */
-function objectionTo({ identity: has, settings, queued }: SliceStatus, wanted: Wanted): string | undefined {
+export function objectionTo({ identity: has, settings, queued }: SliceStatus, wanted: Wanted): string | undefined {
   const owner = ownerOf(settings);
   const { name, zone } = wanted.place;
   const where = `"${name}" in ${zone}`;

@@ -10,18 +10,17 @@ export interface ClaimInputs extends SliceRef {
   readonly importing: boolean;
   /** Whether the deployer's key is to be in the node's metadata, with nothing there about OS Login. */
   readonly needsMetadataKeys: boolean;
-  /** These four are absent in what format version 1 saved. */
-  readonly tag?: string;
-  readonly title?: string;
-  readonly address?: EntryAddress;
+  readonly tag: string;
+  readonly title: string;
+  readonly address: EntryAddress;
   /** Marks of the settings that the node is to have. After `check`, of all that it was ever to have. */
-  readonly given?: readonly string[];
+  readonly given: readonly string[];
   /** Set with `autoRelease`. */
   readonly releases?: boolean;
   readonly afterSeconds?: number;
-  /** Only with `fallbacks`. The first is that of the main arguments. */
+  /** Only where a search makes the slice. The first is that of the main arguments. */
   readonly candidates?: readonly Candidate[];
-  /** Only where no other resource shows policies today's settings: on Compute Engine, and with `fallbacks`. */
+  /** Only where no other resource shows policies today's settings: on Compute Engine, and with a search. */
   readonly forPolicies?: { readonly labels: Readonly<Record<string, string>>; readonly startupScript?: string };
 }
 
@@ -33,18 +32,20 @@ export interface ClaimProps extends ClaimInputs, ForcedUpdate {
   readonly places: readonly SlicePlace[];
   /** The paths of those that could not be read in this run, which nothing else in it is to touch. */
   readonly unreadable?: readonly string[];
-  readonly everQueued?: boolean;
+  readonly everQueued: boolean;
   readonly madeAs?: Fingerprint;
   /** The subnet of a slice whose arguments name only a network. */
   readonly subnetwork?: string;
   /** The id of the last node that was seen to be in the state. */
   readonly savedNode?: string;
   readonly entry: EntryChange;
-  /** Only with `fallbacks`: the kind of resource that had the slice before them and is to stay in the state, if any. */
+  /** Only with a search: the kind of resource that had the slice before it and is to stay in the state, if any. */
   readonly held?: NodeKind | "";
   /** Set when a living node is to be given up that the engine knows nothing of. */
   readonly unsaved?: boolean;
   /** Set while a slice that has given itself back is made again, to say so. */
   readonly comeback?: string;
   readonly notes?: readonly string[];
+  /** Set by a migration, where Google's provider deletes the node. */
+  readonly leavesToProvider?: boolean;
 }

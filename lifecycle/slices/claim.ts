@@ -1,11 +1,11 @@
 import { replaceCommand } from "../../catalog/commands";
-import type { Google } from "../../google/client";
 import { requiresOsLogin } from "../../google/os-login";
 import { readRelease } from "../../google/endings";
 import { openSlice, slicePath } from "../../google/slices";
 import type { SlicePlace } from "../../google/slices/backend";
 import { isClaimedBy } from "../../google/slices/owners";
 import { describeRelease } from "../../remote/auto-release";
+import { say, warn } from "../../remote/say";
 import { nameOf } from "../../state/stack";
 import { hasNewOrder } from "../common/entries";
 import {
@@ -18,57 +18,41 @@ import {
   storable,
   type Provider,
 } from "../common/provider";
-import { rivalFor, thisRun } from "../common/this-run";
+import { thisRun } from "../common/run-record";
 import { objectionToLimit } from "./auto-release";
 import { placesOf, winnerOf, type Candidate } from "./candidates";
-import { decide, type Decision, type Found, type Wanted } from "./claim-decision";
+import { choose, type Among, type ClaimChoice } from "./claim-choice";
+import type { Sighting } from "./claim-decision";
 import { holdEntry, reconcileEntry } from "./claim-entry";
 import type { ClaimProps } from "./claim-props";
-import { decideAmong, objectionToEnding } from "./claim-search";
 import { pathOfSlice, placeOf } from "./slice-ref";
 import { subnetFor } from "./subnet";
 import { isBarred, survey } from "./unreadable";
 
 type Olds = Partial<ClaimProps>;
-type Refused = Extract<Decision, { action: "refuse" }>;
 
-/** What the two ways of checking a claim, with `fallbacks` and without, start from. */
-interface Case {
-  readonly olds: Olds;
-  readonly saved?: ClaimProps;
-  readonly wanted: ClaimProps & Wanted;
-  readonly google: Google;
-  /** The places that were wanted before and are not now. */
-  readonly others: readonly SlicePlace[];
-  read(place: SlicePlace): Promise<Found>;
+/** A slice that Google's provider makes has one candidate, that of the main arguments. */
+function withCandidates<Props extends ClaimProps>(props: Props): Among<Props> {
+  const { api, zone, identity, candidates = [{ api, zone, identity, waits: false } as Candidate] } = props;
+  return { ...props, candidates, isSearched: props.candidates !== undefined };
 }
-
-/** What they come to. `more` goes into the claim. */
-interface Finding {
-  readonly decision: Exclude<Decision, Refused>;
-  readonly seen: readonly Found[];
-  readonly more: Olds;
-  readonly notes: readonly string[];
-}
-
-const refuse = (argument: string, reason: string): Refused => ({ action: "refuse", argument, reason });
 
 async function check(olds: Olds, news: ClaimProps) {
   const { label = randomMark(), lease = 0, places = [] } = olds;
-  const given = isKnown(news.given) ? [...new Set([...(olds.given ?? []), ...(news.given ?? [])])] : news.given;
-  const mayQueue = news.queued || news.candidates?.some(({ api, waits }) => waits && !api);
-  const everQueued = Boolean(olds.everQueued || olds.queued || mayQueue);
+  const given = isKnown(news.given) ? [...new Set([...(olds.given ?? []), ...news.given])] : news.given;
+  const everQueued = Boolean(olds.everQueued || news.candidates?.some(({ api, waits }) => waits && !api));
   const inputs = { ...news, label, given, everQueued, entry: { drops: olds.entry?.drops ?? 0 } };
   if (!isKnown([news.google, news.name])) {
-    announce(places, true);
+    places.map(slicePath).forEach(thisRun.giveUp);
     return { inputs: { ...inputs, lease: lease + 1, places } };
   }
   if (!news.google.project)
     return refusal("project", "No Google Cloud project is set. Run `pulumi config set gcp:project PROJECT`.");
-  const [google, place, { candidates = [] }] = [connect(news.google), placeOf(news), news];
-  const asked = distinct([place, ...candidates.flatMap((candidate) => placesOf(place, candidate, candidates))]);
+  const [google, place] = [connect(news.google), placeOf(news)];
+  const wanted = withCandidates({ ...inputs, place, stack: news.address.stack });
+  const asked = distinct(wanted.candidates.flatMap((candidate) => placesOf(place, candidate, wanted.candidates)));
   for (const at of asked) {
-    const rival = rivalFor(slicePath(at), news.address?.urn ?? label, news.title ?? "");
+    const rival = thisRun.want(slicePath(at), news.address.urn, news.title);
     if (rival)
       return refusal(
         "nodeName",
@@ -76,125 +60,81 @@ async function check(olds: Olds, news: ClaimProps) {
       );
   }
 
-  const known: Case = {
-    olds,
-    saved: olds.google && (olds as ClaimProps),
-    wanted: { ...inputs, place, stack: news.address?.stack ?? "" },
-    google,
-    others: distinct([...asked, ...places]).slice(asked.length),
-    read: async (at) => ({ place: at, status: await openSlice(google, at, everQueued).observe() }),
-  };
-  const finding = await (news.candidates ? checkSearch(known, candidates, asked) : checkNode(known));
-  if ("reason" in finding) return refusal(finding.argument, finding.reason);
-  const { decision, seen, more } = finding;
-  const kept = decision.action === "keep" ? seen.find(({ status }) => status.identity && !status.death) : undefined;
-  const { afterSeconds } = news;
-  const tooSoon =
-    kept &&
-    afterSeconds &&
-    afterSeconds !== olds.afterSeconds &&
-    objectionToLimit(news.name, kept.status, afterSeconds);
-  if (tooSoon) return refusal("autoRelease", tooSoon);
-  const isNew = !olds.label && !seen[0]?.status.id;
-  if (isNew && news.needsMetadataKeys && (await requiresOsLogin(google, place.project))) {
-    return refusal(
-      "osLogin",
-      `Project ${place.project} requires OS Login, so the hosts would ignore the slice's key. Set osLogin to the email address that you deploy as.`,
-    );
-  }
+  const others = distinct([...asked, ...places]).slice(asked.length);
+  const read = async (at: SlicePlace) => ({ place: at, status: await openSlice(google, at, everQueued).observe() });
+  const { found, dropped, unreadable, notes: unread } = await survey(olds, asked, others, read);
+  const [here, earlier] = [found.slice(0, asked.length), found.slice(asked.length)];
+  const choice = choose(olds.google && withCandidates(olds as ClaimProps), wanted, here, earlier);
+  if ("reason" in choice) return refusal(choice.argument, choice.reason);
+  const { decision } = choice;
+  const [kept] = choice.kept;
 
-  for (const { place, status } of seen) if (status.death) thisRun.dead.add(slicePath(place));
-  const wasCutShort = more.entry?.order?.importId && !olds.candidates;
+  // A living slice stays in its subnet. For the others, a missing one is to be found now and not in a recovery at night.
+  const subnetOf = (one: Candidate) =>
+    subnetFor(google, one, one.zone === kept?.place.zone ? kept.status.identity : undefined);
+  const subnets = await Promise.all(wanted.candidates.map(subnetOf));
+  const [unclear] = subnets.flatMap(({ refusal }) => refusal ?? []);
+  if (unclear) return refusal(subnets.length > 1 ? "fallbacks" : "subnetwork", unclear);
+  const objection = await objectionTo(olds, news, choice);
+  if (objection) return objection;
+  const inState = wanted.isSearched ? holdEntry(olds, inputs, kept) : reconcileEntry(olds, inputs, choice, earlier);
+  const { refusal: inTheWay, keeps, ...entry } = await inState;
+  if (inTheWay) return refusal("nodeName", inTheWay);
+
+  record(wanted, found, choice);
   const comeback = decision.action === "make" && olds.releases ? await comebackOf(olds as ClaimProps) : undefined;
+  const wasCutShort = entry.entry?.order?.importId && !olds.candidates;
   const notes = [
     comeback ?? decision.note ?? [],
-    ...finding.notes,
+    ...unread,
     kept?.status.phase === "unhealthy" ? unhealthyNote(kept, news) : [],
     wasCutShort ? `The slice "${news.name}" was made by a deploy that was cut short, and is kept.` : [],
   ].flat();
-  // Only the preview of an update shows the notes.
-  const flagged = notes.length > 0 && forceUpdate();
   return {
-    inputs: { ...inputs, ...more, lease: decision.lease, madeAs: decision.madeAs, comeback, notes, ...flagged },
-  };
-}
-
-async function checkNode({ olds, saved, wanted, google, others, read }: Case): Promise<Finding | Refused> {
-  const { place } = wanted;
-  const here = await read(place);
-  const {
-    found: earlier,
-    dropped,
-    unreadable,
-    notes,
-  } = await survey(olds, here.status.death || olds.candidates ? others : [], read);
-  const elsewhere = earlier.findLast(({ status }) => !status.death && isClaimedBy(status.settings, wanted));
-  const seen = [here, ...earlier];
-  const own = decide(saved, wanted, { here: here.status, elsewhere });
-  const decision = (olds.candidates && objectionToEnding(wanted, own, seen)) || own;
-  if (decision.action === "refuse") return decision;
-
-  const isKept = decision.action === "keep";
-  const shortage = olds.label && !isKept && (await thisRun.shortages.get(slicePath(place))?.());
-  if (shortage) return refuse("", `The slice "${place.name}" must be made again, and cannot be. ${shortage}`);
-  const { subnetwork, refusal: unclear } = await subnetFor(google, wanted, isKept ? here.status.identity : undefined);
-  if (unclear) return refuse("subnetwork", unclear);
-
-  const {
-    refusal: reason,
-    keeps,
-    ...outcome
-  } = await reconcileEntry(olds, wanted, decision.action, elsewhere ?? here, earlier);
-  if (reason) return refuse("nodeName", reason);
-  announce([...others, place], !isKept);
-  return {
-    decision,
-    seen,
-    more: {
-      ...outcome,
-      subnetwork,
+    inputs: {
+      ...inputs,
+      ...entry,
+      lease: decision.lease,
+      madeAs: decision.madeAs,
+      // Every place goes into the claim before the first is tried.
+      places: [...others, ...asked].filter((one) => one !== keeps && !dropped.includes(one)),
+      subnetwork: wanted.isSearched ? undefined : subnets[0]?.subnetwork,
       unreadable,
-      places: [...others.filter((other) => other !== keeps && !dropped.includes(other)), place],
+      comeback,
+      notes,
+      // Only the preview of an update shows the notes.
+      ...(notes.length > 0 && forceUpdate()),
     },
-    notes,
   };
 }
 
-/** Every place goes into the claim before the first is tried. */
-async function checkSearch(
-  { olds, saved, wanted, google, others, read }: Case,
-  candidates: readonly Candidate[],
-  asked: readonly SlicePlace[],
-): Promise<Finding | Refused> {
-  const { found: seen, dropped, unreadable, notes } = await survey(olds, [...asked, ...others], read);
-  // Then it is not the places that are at fault, but the credentials or the network.
-  if (notes.length === seen.length) throw seen[0]?.status.death;
-  const { decision, kept } = decideAmong(saved, wanted, seen);
-  if (decision.action === "refuse") return decision;
-  const [best] = kept;
-  // A living slice stays in its subnet. For the others it is now, and not at night, that a missing one is to be found.
-  const open = candidates.filter(({ zone }) => zone !== best?.place.zone);
-  const [unclear] = (await Promise.all(open.map((one) => subnetFor(google, one)))).flatMap(
-    ({ refusal }) => refusal ?? [],
+/** What stands in the way beside the slices that are there: a limit that has passed, quota, or the project's OS Login. */
+async function objectionTo(olds: Olds, news: ClaimProps, { kept: [kept], best }: ClaimChoice) {
+  const { google, name, afterSeconds } = news;
+  const tooSoon =
+    kept && afterSeconds && afterSeconds !== olds.afterSeconds && objectionToLimit(name, kept.status, afterSeconds);
+  if (tooSoon) return refusal("autoRelease", tooSoon);
+  const shortage = olds.label && !kept && (await thisRun.at(pathOfSlice(news)).shortage?.());
+  if (shortage) return refusal("", `The slice "${name}" must be made again, and cannot be. ${shortage}`);
+  const isNew = !olds.label && !best?.status.id;
+  if (!isNew || !news.needsMetadataKeys || !(await requiresOsLogin(connect(google), google.project ?? "")))
+    return undefined;
+  return refusal(
+    "osLogin",
+    `Project ${google.project} requires OS Login, so the hosts would ignore the slice's key. Set osLogin to the email address that you deploy as.`,
   );
-  if (unclear) return refuse("fallbacks", unclear);
+}
 
-  for (const found of seen) {
-    announce([found.place], !kept.includes(found));
-    if (!kept.includes(found)) thisRun.givenUp.add(slicePath(found.place));
-    if (found.status.identity && isClaimedBy(found.status.settings, wanted)) thisRun.owned.add(slicePath(found.place));
+function record(claim: Among<ClaimProps>, all: readonly Sighting[], { kept }: ClaimChoice): void {
+  for (const found of all) {
+    const path = slicePath(found.place);
+    if (found.status.death) thisRun.findDead(path);
+    if (isClaimedBy(found.status.settings, claim)) thisRun.findOwn(path);
+    const winner = found === kept[0] && found.status.phase !== "queued" ? winnerOf(found) : undefined;
+    if (kept.includes(found)) thisRun.keep(path, claim.isSearched ? { label: claim.label, winner } : undefined);
+    // Another claim may have its slice where this one had its own before.
+    else if (thisRun.at(path).fate !== "stays") thisRun.giveUp(path);
   }
-  thisRun.searches.set(wanted.label, best && best.status.phase !== "queued" ? winnerOf(best) : undefined);
-  return {
-    decision,
-    seen,
-    more: {
-      ...(await holdEntry(olds, wanted, best)),
-      places: [...others, ...asked].filter((place) => !dropped.includes(place)),
-      unreadable,
-    },
-    notes,
-  };
 }
 
 /** The slice is made again whether or not the log can be read. */
@@ -206,8 +146,8 @@ async function comebackOf({ google, name, label, lease }: ClaimProps): Promise<s
   );
 }
 
-function unhealthyNote({ place, status }: Found, { address }: ClaimProps): string {
-  const replace = replaceCommand(undefined, nameOf(address?.urn ?? ""));
+function unhealthyNote({ place, status }: Sighting, { address }: ClaimProps): string {
+  const replace = replaceCommand(undefined, nameOf(address.urn));
   return (
     `The slice "${place.name}" is unhealthy (${status.state}), and still bills. This deploy waits for it, as maintenance ` +
     `and the first minutes of a preemption look the same. To give it up: ${replace}`
@@ -216,10 +156,6 @@ function unhealthyNote({ place, status }: Found, { address }: ClaimProps): strin
 
 function distinct(places: readonly SlicePlace[]): SlicePlace[] {
   return [...new Map(places.map((place) => [slicePath(place), place])).values()];
-}
-
-function announce(places: readonly SlicePlace[], replacing: boolean): void {
-  for (const place of places) thisRun.announced.set(slicePath(place), replacing);
 }
 
 const stored = ({ notes, comeback, forPolicies, ...props }: ClaimProps): ClaimProps => ({
@@ -241,13 +177,13 @@ export const claimProvider: Provider<ClaimProps> = {
   },
   create: async (inputs) => ({ id: inputs.label, outs: stored(inputs) }),
   async update(_id, _olds, news) {
-    if (news.comeback) console.log(news.comeback);
+    if (news.comeback) say(news.comeback);
     return { outs: stored(news) };
   },
   async delete(_id, claim) {
-    const spared = claim.tag ? thisRun.retained : thisRun.leftToProvider;
-    const places = claim.places.filter((place) => !spared.has(slicePath(place)));
-    const at = (place: SlicePlace) => openSlice(connect(claim.google), place, claim.everQueued ?? claim.queued);
+    const isSpared = claim.leavesToProvider ? "isLeftToProvider" : "isRetained";
+    const places = claim.places.filter((place) => !thisRun.at(slicePath(place))[isSpared]);
+    const at = (place: SlicePlace) => openSlice(connect(claim.google), place, claim.everQueued);
     const failures = new Map<SlicePlace, unknown>();
     // One request may take hours to go, and another must not be granted meanwhile.
     await Promise.all(
@@ -259,12 +195,10 @@ export const claimProvider: Provider<ClaimProps> = {
     );
     for (const place of places) if (!failures.has(place)) await at(place).deleteSpareParts(claim);
     for (const [place, error] of failures) {
-      // With fallbacks, the search has deleted the slice itself by now.
+      // A search has deleted the slice itself by now.
       const hasSlice = !claim.candidates && slicePath(place) === pathOfSlice(claim);
       if (hasSlice || !isBarred(error)) throw error;
-      console.error(
-        `warning: Google bars ${place.zone}, so it was not searched for what an earlier deploy may have left.`,
-      );
+      warn(`Google bars ${place.zone}, so it was not searched for what an earlier deploy may have left.`);
     }
   },
 };

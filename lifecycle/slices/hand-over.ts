@@ -3,6 +3,7 @@ import { addRule, readRule } from "../../google/firewalls";
 import { CLAIM_LABEL } from "../../google/owners";
 import { isRunning } from "../../google/slices/backend";
 import { isClaimedBy, LEASE_LABEL } from "../../google/slices/owners";
+import { warn } from "../../remote/say";
 import { connect } from "../common/provider";
 import { backendOf, type SliceRef } from "./slice-ref";
 
@@ -40,6 +41,6 @@ export async function handOver(kept: KeptNode): Promise<boolean> {
     });
   }
   const copies = rules.length > 0 ? ` Its firewall rules are now those whose names end in "-kept-${suffix}".` : "";
-  console.error(`warning: The slice "${kept.name}" in ${kept.zone} is retained, and goes on billing.${copies}`);
+  warn(`The slice "${kept.name}" in ${kept.zone} is retained, and goes on billing.${copies}`);
   return true;
 }

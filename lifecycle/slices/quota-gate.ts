@@ -4,7 +4,7 @@ import { checkChoices } from "../../google/quota/room";
 import { QuotaSource } from "../../google/quota/source";
 import { slicePath } from "../../google/slices";
 import { changed, connect, isKnown, type GoogleProps, type Provider } from "../common/provider";
-import { thisRun } from "../common/this-run";
+import { thisRun } from "../common/run-record";
 
 /** What the program sends. None of it reaches state: `check` puts a `QuotaGateOutputs` in its place. */
 export interface QuotaGateInputs {
@@ -48,7 +48,7 @@ function offerToClaims(olds: Props, asked: QuotaGateInputs): void {
   const project = asked.google.project ?? "";
   for (const { platform, location: zone, names = [] } of asked.entry.needs) {
     const api = platform === "tpu-vm" ? "tpu" : "compute";
-    for (const name of names) thisRun.shortages.set(slicePath({ api, project, zone, name }), shortage);
+    for (const name of names) thisRun.offerQuota(slicePath({ api, project, zone, name }), shortage);
   }
 }
 

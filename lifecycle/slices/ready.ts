@@ -1,11 +1,10 @@
 import { Failure } from "../../catalog/faults/failure";
-import { CLAIM_LABEL } from "../../google/owners";
 import { isRunning, type NodeSettings, type SliceStatus } from "../../google/slices/backend";
-import { ownerOf } from "../../google/slices/owners";
 import type { ReleaseRules, ReleaseTarget } from "../../remote/auto-release";
 import { dial, LoginError } from "../../remote/dial";
 import type { Login } from "../../remote/request";
-import { RECORD_FORMAT, type SliceRecord } from "../../state/slice-record";
+import { warn } from "../../remote/say";
+import type { SliceRecord } from "../../state/slice-record";
 import {
   changed,
   checked,
@@ -18,14 +17,16 @@ import {
   type ForcedUpdate,
   type Provider,
 } from "../common/provider";
-import { requireReason, thisRun } from "../common/this-run";
+import { requireReason } from "../common/guards";
+import { thisRun } from "../common/run-record";
+import { guardFirstNode } from "../migrations/first-nodes";
 import { editAuthorizedKeys } from "./authorized-keys";
 import { holdOff, targetOf, turnOff } from "./auto-release";
 import { whatIsLeft } from "./failure-report";
 import { isIncarnationOf, isSameIncarnation, keepIncarnation, readHosts, type LiveHosts } from "./live-hosts";
 import { marksOf, patchFor, type GivenSettings } from "./node-settings";
 import { backendOf, pathOfSlice, type SliceRef } from "./slice-ref";
-import { Watch, type Deadlines } from "./waiting";
+import { WaitForHosts, type Deadlines } from "./wait-for-hosts";
 
 export interface ReadyInputs extends SliceRef, Deadlines, Pick<SliceRecord, "component" | "index" | "shape" | "login"> {
   /** The id of what makes the node, which a preview does not know if the node is to be replaced. */
@@ -36,7 +37,7 @@ export interface ReadyInputs extends SliceRef, Deadlines, Pick<SliceRecord, "com
   readonly settings: NodeSettings;
   /** The relay's public key, if it is to go in `authorized_keys` and not in `settings`. */
   readonly authorize?: string;
-  /** These three are absent in what format version 1 saved. The claim's marks of all that the node was ever given. */
+  /** The claim's marks of all that the node was ever given. */
   readonly given?: readonly string[];
   readonly ownKey?: string;
   /** The OS Login account. */
@@ -46,6 +47,8 @@ export interface ReadyInputs extends SliceRef, Deadlines, Pick<SliceRecord, "com
   readonly autoRelease?: ReleaseRules;
   /** Set in an update, and not in its preview. `check` takes it out. */
   readonly isDeploy?: boolean;
+  /** Set by a migration, where Google's provider deletes the node. */
+  readonly leavesToProvider?: boolean;
 }
 
 type Reading = Partial<LiveHosts> & Pick<SliceStatus, "boots"> & ForcedUpdate;
@@ -74,7 +77,7 @@ async function applySettings(ref: SliceRef, status: SliceStatus, given: GivenSet
   if (needsPatch(status, given, wanted)) await backendOf(ref).patch((has) => patchFor(has, given, wanted));
 }
 
-async function untilLoginWorks(watch: Watch, login: Login, authorize: string | undefined): Promise<void> {
+async function untilLoginWorks(wait: WaitForHosts, login: Login, authorize: string | undefined): Promise<void> {
   const giveUpAt = Date.now() + LOGIN_SECONDS * 1000;
   let last: unknown;
   const attempt = async () => {
@@ -87,13 +90,13 @@ async function untilLoginWorks(watch: Watch, login: Login, authorize: string | u
       return void (last = error);
     }
   };
-  await watch.until("its hosts to let us in", attempt, () => Failure.from(last));
+  await wait.until("its hosts to let us in", attempt, () => Failure.from(last));
 }
 
 async function becomeReady(before: Partial<ReadyProps>, props: ReadyProps): Promise<ReadyProps & SliceRecord> {
-  const watch = new Watch(props, props);
-  await watch.untilGranted();
-  const live = await watch.until(
+  const wait = new WaitForHosts(props, props);
+  await wait.untilGranted();
+  const live = await wait.until(
     "its hosts to publish their keys",
     async (status) => {
       checkShape(status, props);
@@ -108,7 +111,7 @@ async function becomeReady(before: Partial<ReadyProps>, props: ReadyProps): Prom
       }),
   );
   const login = { ...props.login, hosts: live.hosts };
-  await untilLoginWorks(watch, login, props.authorize);
+  await untilLoginWorks(wait, login, props.authorize);
   if (before.authorize && before.authorize !== props.authorize)
     await editAuthorizedKeys(login, "remove", before.authorize);
   if (props.autoRelease) await holdOff(login);
@@ -119,7 +122,6 @@ async function becomeReady(before: Partial<ReadyProps>, props: ReadyProps): Prom
     ...keepIncarnation(before, live),
     releaseTarget,
     google: storable(props.google),
-    format: RECORD_FORMAT,
   };
 }
 
@@ -163,13 +165,15 @@ function replacing(olds: ReadyProps, news: ReadyProps): string[] {
 }
 
 /** Leaves a borrowed slice as it was found. */
-async function withdraw(props: ReadyProps, status: SliceStatus): Promise<void> {
+async function withdraw(props: ReadyProps): Promise<void> {
+  const status = await backendOf(props).observe({ machinesOnly: true });
+  if (!isRunning(status.phase)) return;
   await applySettings(props, status, givenBy(props, props.settings), {});
   const live = props.authorize && (await readHosts(props, status, props.pinHostKeys));
   if (!props.authorize || !live) return;
   // Only a warning, or a broken slice would hold up a destroy. The private half goes with the stack.
   await editAuthorizedKeys({ ...props.login, ...live }, "remove", props.authorize).catch(({ message }: Error) =>
-    console.error(`warning: This stack's key may still be in ~/.ssh/authorized_keys on "${props.name}": ${message}`),
+    warn(`This stack's key may still be in ~/.ssh/authorized_keys on "${props.name}": ${message}`),
   );
 }
 
@@ -179,34 +183,14 @@ async function leaveAlone(props: ReadyProps): Promise<void> {
   if (status.phase !== "ready" || !isIncarnationOf(status, props.incarnation ?? "")) return;
   const hosts = (props.hosts ?? []).map((host, worker) => ({ ...host, ...status.hosts[worker] }));
   await turnOff({ ...props.login, hosts }).catch(({ message }: Error) =>
-    console.error(`warning: autoRelease may still be on for "${props.name}": ${message}`),
+    warn(`autoRelease may still be on for "${props.name}": ${message}`),
   );
-}
-
-/** In format version 1's state, Google's provider deletes the node next, by its name, unless the node is retained. */
-async function guardFirstFormat(props: ReadyProps, status: SliceStatus): Promise<void> {
-  const [ownLine = ""] = props.settings.metadata?.["ssh-keys"]?.split("\n") ?? [];
-  if (isIncarnationOf(status, props.incarnation ?? "")) return leaveToProvider(props, status);
-  if (props.queued || (ownLine && status.settings.metadata?.["ssh-keys"]?.includes(ownLine))) return;
-  throw new Failure({
-    kind: "owner",
-    evidence: `The slice "${props.name}" is no longer the one that this stack made: it belongs to ${ownerOf(status.settings) ?? "somebody else"}. It was left as it is.`,
-    fix: `Run \`pulumi state delete --target-dependents\` with the URN that ends in "::${props.component}-${props.index}", and try again.`,
-  });
-}
-
-/** Keeps the claim from a node that may be retained. Its label goes too, as the claim may be deleted in a later run. */
-async function leaveToProvider(props: ReadyProps, { phase, settings }: SliceStatus): Promise<void> {
-  thisRun.leftToProvider.add(pathOfSlice(props));
-  const isLeaving = !props.queued && !thisRun.nodesInUse.has(pathOfSlice(props));
-  if (!settings.labels?.[CLAIM_LABEL] || !isLeaving || !isRunning(phase)) return;
-  await backendOf(props).patch(({ labels: { [CLAIM_LABEL]: _claim, ...labels } = {} }) => ({ labels }));
 }
 
 export const readyProvider: Provider<ReadyProps> = {
   // A preview takes the checked inputs for the outputs. So they stay known, and a new address reruns no step.
   async check(olds, { isDeploy, ...news }) {
-    if (isKnown([news.google, news.name])) thisRun.nodesInUse.add(pathOfSlice(news));
+    if (isKnown([news.google, news.name])) thisRun.use(pathOfSlice(news));
     const now: Reading = await readNow(olds, news).catch(forceUpdate);
     const mayRelease = isDeploy && (olds.autoRelease || news.autoRelease);
     const failure = mayRelease && now.hosts && (await holdOff({ ...news.login, hosts: now.hosts }).catch(Failure.from));
@@ -241,9 +225,7 @@ export const readyProvider: Provider<ReadyProps> = {
   update: async (_id, olds, news) => ({ outs: await explained(olds, news) }),
   async delete(_id, props) {
     if (props.autoRelease) await leaveAlone(props);
-    if (!props.borrowed && props.ownKey) return;
-    const status = await backendOf(props).observe({ machinesOnly: true });
-    if (status.id && !props.borrowed) await guardFirstFormat(props, status);
-    else if (isRunning(status.phase)) await withdraw(props, status);
+    if (props.leavesToProvider) await guardFirstNode(props);
+    if (props.borrowed) await withdraw(props);
   },
 };

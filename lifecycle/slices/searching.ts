@@ -6,38 +6,35 @@ import { plural } from "../../catalog/problems";
 import { platformOf } from "../../catalog/quota";
 import { resolveSlice } from "../../catalog/shapes";
 import { Google } from "../../google/client";
-import { outlastOutage } from "../../google/outage";
 import { poll } from "../../google/poll";
 import { roomFor } from "../../google/quota/room";
 import { QuotaSource } from "../../google/quota/source";
 import { openSlice, slicePath } from "../../google/slices";
 import type { NodeSettings, SlicePlace, SliceStatus } from "../../google/slices/backend";
-import { isClaimedBy, leaseOf } from "../../google/slices/owners";
+import { leaseOf } from "../../google/slices/owners";
+import { say } from "../../remote/say";
 import { interrupted } from "../common/interrupt";
 import { connect, type GoogleProps } from "../common/provider";
-import { thisRun } from "../common/this-run";
-import { Attempt, LEFT_OVER, Refusal, type Terms } from "./attempt";
+import { thisRun } from "../common/run-record";
+import { Attempt, LEFT_OVER, type Terms } from "./attempt";
 import { candidateOf, describeCandidate, placesOf, winnerOf, type Candidate, type Winner } from "./candidates";
+import type { Sighting } from "./claim-decision";
 import { whatIsLeft } from "./failure-report";
+import { clearLeftovers, type ClaimedPlaces } from "./leftovers";
 import { subnetFor } from "./subnet";
+import { FIRST_REMINDER_SECONDS, Refusal } from "./wait";
 
-export interface SearchTerms extends Terms {
+export interface SearchTerms extends Terms, ClaimedPlaces {
   readonly google: GoogleProps;
   readonly name: string;
-  /** These two are the claim's, as `lease` is. */
-  readonly places: readonly SlicePlace[];
-  readonly everQueued: boolean;
   readonly candidates: readonly Candidate[];
   readonly settings: NodeSettings;
   /** How long a candidate that waits has to itself, before the next is tried beside it. */
   readonly headStartSeconds: number;
   readonly waitSeconds: number;
-  /** How long to wait for Google's word on quota. Unset if the check is off. */
+  /** How long to wait for Google's word on quota. Unset if the check is off, or the claim has made it. */
   readonly quotaSeconds?: number;
 }
-
-/** The engine repeats all that we say at the end, so each reminder comes after twice as long as the last. */
-const FIRST_REMINDER_SECONDS = 120;
 
 export class Searching {
   private readonly google: Google;
@@ -51,6 +48,10 @@ export class Searching {
   constructor(private readonly terms: SearchTerms) {
     this.google = connect(terms.google);
     this.untried = [...terms.candidates];
+  }
+
+  private get hasChoice(): boolean {
+    return this.terms.candidates.length > 1;
   }
 
   /** Other requests may still be open when it returns, so that the winner need not wait for their withdrawal. */
@@ -68,25 +69,19 @@ export class Searching {
   /** Takes up what earlier deploys have left of this lease, and deletes the rest. */
   private async resume(): Promise<void> {
     const { name, lease, candidates } = this.terms;
-    const found = await Promise.all(
-      this.terms.places.map(async (place) => ({ place, status: await outlastOutage(() => this.at(place).observe()) })),
-    );
-    const ours = found.filter(({ status }) => status.identity && isClaimedBy(status.settings, this.terms));
-    const stale: SlicePlace[] = [];
-    for (const { place, status } of ours) {
-      const isGivenUp = status.death || leaseOf(status.settings, lease) !== lease;
-      const candidate =
-        !isGivenUp && !thisRun.givenUp.has(slicePath(place)) && candidateOf(name, candidates, { place, status });
-      if (candidate) this.begin(candidate, place).status = status;
-      else stale.push(place);
-    }
-    await Promise.all(stale.map((place) => this.at(place).deleteOwned(this.terms)));
+    const mayStay = ({ place, status }: Sighting) =>
+      leaseOf(status.settings, lease) === lease && thisRun.at(slicePath(place)).fate !== "goes";
+    const candidateFor = (found: Sighting) => (mayStay(found) ? candidateOf(name, candidates, found) : undefined);
+    for (const found of await clearLeftovers(this.google, this.terms, (found) => !candidateFor(found)))
+      this.begin(candidateFor(found) as Candidate, found.place).status = found.status;
   }
 
   private async step(): Promise<Winner | undefined> {
     for (const attempt of this.open) {
-      if (!(await this.unlessRefused(attempt, () => attempt.look()))) continue;
-      this.say(attempt.candidate, `granted, as "${attempt.place.name}".`);
+      const hasWon = await this.unlessRefused(attempt, () => attempt.hasWon());
+      // With no choice to make, the search is saved as soon as Google has admitted it, so that no wait can lose it.
+      if (!hasWon && (this.hasChoice || hasWon === undefined)) continue;
+      this.tell(attempt.candidate, `granted, as "${attempt.place.name}".`);
       return winnerOf({ place: attempt.place, status: attempt.status as SliceStatus });
     }
     const isPatient = ({ isWaiting, seconds }: Attempt) => isWaiting && seconds >= this.terms.headStartSeconds;
@@ -118,9 +113,9 @@ export class Searching {
 
     const attempt = this.begin(candidate, place);
     const request = { ...candidate.booking, identity: { ...candidate.identity, subnetwork }, settings, expireSeconds };
-    if (!candidate.waits) this.say(candidate, `asking, for up to ${describeSeconds(bootSeconds)}.`);
+    if (!candidate.waits) this.tell(candidate, `asking, for up to ${describeSeconds(bootSeconds)}.`);
     await this.unlessRefused(attempt, () => attempt.ask(request));
-    if (candidate.waits && this.open.includes(attempt)) this.say(candidate, "in the queue.");
+    if (candidate.waits && this.open.includes(attempt)) this.tell(candidate, "in the queue.");
   }
 
   private begin(candidate: Candidate, place: SlicePlace): Attempt {
@@ -136,6 +131,7 @@ export class Searching {
     try {
       return await action();
     } catch (error) {
+      if (!this.hasChoice && Failure.from(error).kind !== LEFT_OVER) throw error;
       if (!(error instanceof Refusal))
         throw Failure.from(error).with({ subject: `With ${describeCandidate(attempt.candidate)}:` });
       this.note(attempt.candidate, `${error.kind}: ${error.parts.evidence}`);
@@ -168,7 +164,7 @@ export class Searching {
       );
     if (waited < this.reminderSeconds) return;
     this.reminderSeconds = Math.max(FIRST_REMINDER_SECONDS, waited * 2);
-    console.log(
+    say(
       `${name}: Waiting up to ${describeSeconds(waitSeconds - waited)} for Google to grant one of ${requests}, which ` +
         "can take hours. Leaving with one Ctrl-C is safe: the first keeps its place, and bills once it is granted.",
     );
@@ -184,7 +180,8 @@ export class Searching {
   /** With nobody there to choose, several requests could all be granted. So one stays at most. Gives what is left. */
   private async leave(): Promise<string> {
     const stays =
-      this.open.find(({ isGranted }) => isGranted) ?? this.open.find(({ isWaiting, status }) => isWaiting && status);
+      this.open.find(({ isGranted }) => isGranted) ??
+      this.open.find(({ isWaiting, status }) => isWaiting && status && !status.death);
     await Promise.allSettled(this.open.filter((attempt) => attempt !== stays).map((attempt) => attempt.withdraw()));
     const { google, everQueued: queued } = this.terms;
     const left = await Promise.all(this.open.map(({ place }) => whatIsLeft({ ...place, google, queued })));
@@ -198,11 +195,11 @@ export class Searching {
 
   private note(candidate: Candidate, answer: string): void {
     this.answers.push(`${describeCandidate(candidate)}: ${answer}`);
-    this.say(candidate, answer);
+    this.tell(candidate, answer);
   }
 
-  /** The engine shows what a provider prints. */
-  private say(candidate: Candidate, text: string): void {
-    console.log(`${this.terms.name}: ${describeCandidate(candidate)}: ${text}`);
+  /** With one candidate the search says nothing, as `Ready` reports on the wait. */
+  private tell(candidate: Candidate, text: string): void {
+    if (this.hasChoice) say(`${this.terms.name}: ${describeCandidate(candidate)}: ${text}`);
   }
 }

@@ -8,11 +8,11 @@ export interface SliceRef extends Omit<SlicePlace, "project"> {
   readonly queued: boolean;
 }
 
-/** The kinds of resource that make a slice which has no `fallbacks`. */
-export type NodeKind = "direct" | "queued" | "compute";
+/** The kinds of resource with which Google's provider makes a slice. */
+export type NodeKind = "direct" | "compute";
 
-export function kindOf({ api, queued }: Pick<SliceRef, "api" | "queued">): NodeKind {
-  return api === "compute" ? api : queued ? "queued" : "direct";
+export function kindOf({ api }: Pick<SliceRef, "api">): NodeKind {
+  return api === "compute" ? api : "direct";
 }
 
 export function placeOf({ api, google, zone, name }: SliceRef): SlicePlace {

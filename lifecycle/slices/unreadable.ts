@@ -5,7 +5,7 @@ import type { SlicePlace } from "../../google/slices/backend";
 import { lifecycleKind } from "../../state/lifecycle-types";
 import { savedResources } from "../common/engine";
 import type { Winner } from "./candidates";
-import type { Found } from "./claim-decision";
+import type { Sighting } from "./claim-decision";
 import type { ClaimProps } from "./claim-props";
 import { pathOfSlice } from "./slice-ref";
 
@@ -15,7 +15,7 @@ export const isBarred = (error: unknown) => Failure.from(error).kind === "wrong-
 
 export interface Survey {
   /** A place that could not be read shows as empty. */
-  readonly found: Found[];
+  readonly found: Sighting[];
   /** The places that leave the claim: Google bars them, or the claim has never had them. */
   readonly dropped: readonly SlicePlace[];
   /** The paths of those that stay in it, and are left alone in this run. */
@@ -23,18 +23,22 @@ export interface Survey {
   readonly notes: readonly string[];
 }
 
+/** `asked` are the places of today's candidates, and `others` those that the claim asked for before. */
 export async function survey(
   olds: Partial<ClaimProps>,
-  places: readonly SlicePlace[],
-  read: (place: SlicePlace) => Promise<Found>,
+  asked: readonly SlicePlace[],
+  others: readonly SlicePlace[],
+  read: (place: SlicePlace) => Promise<Sighting>,
 ): Promise<Survey> {
   const failed = new Map<SlicePlace, Failure>();
   const readOrNote = (place: SlicePlace) =>
-    read(place).catch((error: unknown): Found => {
+    read(place).catch((error: unknown): Sighting => {
       failed.set(place, Failure.from(error));
       return { place, status: { ...NOTHING, death: failed.get(place) } };
     });
-  const found = await Promise.all(places.map(readOrNote));
+  const found = await Promise.all([...asked, ...others].map(readOrNote));
+  // If none of them can be read, there is nowhere to make a slice, or the fault is in the credentials or the network.
+  if (asked.every((place) => failed.has(place))) throw found[0]?.status.death;
   const wasOpen = (place: SlicePlace) => olds.places?.some((other) => slicePath(other) === slicePath(place));
   const news = [...failed].filter(([place, failure]) => wasOpen(place) || !isBarred(failure));
   const last = news.length > 0 && (await lastPathOf(olds));
@@ -55,7 +59,7 @@ export async function survey(
 /** Where the last deploy had the slice. Only the search knows which candidate that was. */
 async function lastPathOf(olds: Partial<ClaimProps>): Promise<string | undefined> {
   const { google, candidates, address, label } = olds;
-  if (!google || !candidates) return google && pathOfSlice(olds as ClaimProps);
+  if (!google || !candidates?.[1]) return google && pathOfSlice(olds as ClaimProps);
   const resources = await savedResources(address?.stack ?? "");
   if (!resources) throw new Error("one of its places cannot be read, and nor can the state, which says where it is.");
   const search = resources.find(({ type, outputs }) => lifecycleKind(type) === "Search" && outputs?.label === label);

@@ -1,11 +1,12 @@
 import { openSlice, slicePath } from "../../google/slices";
-import { connect, forceUpdate, isKnown, type ForcedUpdate, type Provider } from "../common/provider";
-import { thisRun } from "../common/this-run";
+import { connect, forceUpdate, isKnown, type ForcedUpdate, type GoogleProps, type Provider } from "../common/provider";
+import { thisRun } from "../common/run-record";
 import type { Winner } from "./candidates";
-import type { SearchTerms } from "./searching";
+import type { ClaimedPlaces } from "./leftovers";
 import { pathOfSlice } from "./slice-ref";
 
-export interface WithdrawalInputs extends Pick<SearchTerms, "google" | "label" | "tag" | "places" | "everQueued"> {
+export interface WithdrawalInputs extends ClaimedPlaces {
+  readonly google: GoogleProps;
   readonly winner: Winner;
 }
 
@@ -18,7 +19,7 @@ function losersOf({ google, winner, places }: Props) {
 async function withdraw(props: Props): Promise<{ outs: ForcedUpdate }> {
   const at = (place: Props["places"][number]) => openSlice(connect(props.google), place, props.everQueued);
   await Promise.all(losersOf(props).map((place) => at(place).deleteOwned(props)));
-  // They cost nothing, and the claim's delete tries again.
+  // Templates and policies cost nothing, so a failure here is left for the claim's delete.
   for (const place of props.places)
     await at(place)
       .deleteSpareParts(props)
@@ -30,11 +31,11 @@ export const withdrawalProvider: Provider<Props, ForcedUpdate> = {
   async check(_olds, news) {
     const isSettled =
       isKnown(news) &&
-      thisRun.announced.get(pathOfSlice({ ...news.winner, google: news.google })) === false &&
-      !losersOf(news).some((place) => thisRun.owned.has(slicePath(place)));
+      thisRun.at(pathOfSlice({ ...news.winner, google: news.google })).fate === "stays" &&
+      !losersOf(news).some((place) => thisRun.at(slicePath(place)).isOwn);
     return { inputs: { ...news, ...(!isSettled && forceUpdate()) } };
   },
-  // As it is replaced with its search, it also runs after one whose requests the claim has never seen.
+  // This is replaced whenever the search is. A new search may leave requests that did not exist when the claim was checked.
   diff: async (_id, olds, news) =>
     isKnown(news.winner)
       ? { changes: Boolean(news.flag) && news.flag !== olds.flag }

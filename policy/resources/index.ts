@@ -6,13 +6,12 @@ import { readClaim } from "./claim";
 import { readGroup, readGrowth, readInstance } from "./compute";
 import { readCluster, readDemand, readNodePool } from "./gke";
 import { cannotTell, type Neighbours, type Reader, type Resource } from "./resource";
-import { readNode, readQueuedRequest, readQueuedResource } from "./tpu-api";
+import { readNode, readQueuedResource } from "./tpu-api";
 
 /** By type, and for a resource of this package's own by kind. */
 const READERS: Readonly<Record<string, Reader>> = {
   "gcp:tpu/v2Vm:V2Vm": readNode,
   "gcp:tpu/v2QueuedResource:V2QueuedResource": readQueuedResource,
-  QueuedRequest: readQueuedRequest,
   Claim: readClaim,
   "gcp:container/nodePool:NodePool": readNodePool,
   "gcp:container/cluster:Cluster": readCluster,
@@ -62,7 +61,7 @@ export function subjectOf(resource: Resource, neighbours: Neighbours): Subject |
   };
 }
 
-/** A node that was made before its `TpuVm` had fallbacks stays in the state, and is judged by its claim. */
+/** A node that was made before its `TpuVm` had a queue or fallbacks stays in the state, and is judged by its claim. */
 function isSearchedFor({ urn, name }: Resource, neighbours: Neighbours): boolean {
   const start = urn.replace(/(?<=tpu:index:TpuVm\$)(?!.*tpu:index:TpuVm\$).*/, "");
   const claims = lifecycleTypes("Claim").map((type) => neighbours.get(`${start}${type}::${name}-claim`));

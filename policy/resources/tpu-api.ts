@@ -56,13 +56,3 @@ export function identityTpus(props: Props): Omit<Tpus, "platform" | "hasLabel"> 
     vmImage: () => props.identity.vmImage,
   };
 }
-
-/** What a queued `TpuVm` has in place of a node. */
-export const readQueuedRequest: Reader = ({ props }) => [
-  {
-    ...identityTpus(props),
-    platform: "tpu-vm",
-    hasLabel: (key) => labelled({}, key, () => props.settings.labels),
-    startupScript: () => props.settings.metadata?.["startup-script"],
-  },
-];

@@ -2,11 +2,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import limit from "p-limit";
-import { thisRun } from "../../dist/lifecycle/common/this-run";
+import { thisRun } from "../../dist/lifecycle/common/run-record";
 import { lifeOf } from "../../dist/sandbox/cloud/groups/life";
 import { ApiError } from "../../dist/sandbox/cloud/http";
 import { groupsOf } from "../support/compute";
-import { printed, provider, settingsOf } from "../support/direct";
+import { claimInputs, printed, provider, settingsOf } from "../support/direct";
 import { requestsOf } from "../support/google";
 import { Project, until } from "../support/project";
 import { FAULTS_SEED as SEED } from "../support/seed";
@@ -135,9 +135,7 @@ class Stack {
     runs.set(accessToken, run);
     project.cloud.api.tokens.add(accessToken);
     // Each run of the engine has a process of its own.
-    for (const memory of [thisRun.announced, thisRun.wanted, thisRun.dead, thisRun.owned, thisRun.givenUp])
-      for (const path of memory.keys()) if (this.owns(path)) memory.delete(path);
-    thisRun.searches.delete(this.state.Claim?.outs.label);
+    for (const path of thisRun.paths.keys()) if (this.owns(path)) thisRun.paths.delete(path);
 
     const google = { project: this.project, provider: { ...settingsOf(project), accessToken } };
     const call = async (kind: any, method: string, ...args: unknown[]) => {
@@ -192,7 +190,8 @@ class Stack {
     }));
     const [{ api, zone, identity, waits }] = candidates;
     const slice = { google, name: `s${this.id}`, tag: "tpu-s", candidates };
-    const claim = await register("Claim", { ...slice, ...(api && { api }), zone, identity, queued: waits && !api });
+    const main = { ...(api && { api }), zone, identity, queued: waits && !api };
+    const claim = await register("Claim", { ...slice, ...main, ...claimInputs(slice.name) });
     const { label, lease, places, everQueued } = claim;
     const settings = { labels: { "pulumi-tpu-claim": label, "pulumi-tpu-lease": String(lease) }, tags: ["tpu-s"] };
     const waitSeconds = this.candidates.every(({ zone }) => project.cloud.isOutOfStock(this.zone(zone))) ? 1 : 60;

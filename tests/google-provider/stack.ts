@@ -2,12 +2,15 @@
 import { isDeepStrictEqual } from "node:util";
 import * as pulumi from "@pulumi/pulumi";
 import { providerFor } from "../../dist/lifecycle";
-import { thisRun } from "../../dist/lifecycle/common/this-run";
+import { thisRun } from "../../dist/lifecycle/common/run-record";
 import { within } from "../../dist/sandbox/providers/gcp/diff";
 import type { Provider, Saved } from "./providers";
 
 // There is no engine to ask for its state.
-jest.mock("../../dist/lifecycle/common/engine", () => ({ savedResources: async () => undefined }));
+jest.mock("../../dist/lifecycle/common/engine", () => ({
+  ...jest.requireActual("../../dist/lifecycle/common/engine"),
+  savedResources: async () => undefined,
+}));
 // The SDK knows a promise by its class, and jest gives tests another class than Node's own modules have.
 jest.mock("node:timers/promises", () => {
   const timers = jest.requireActual("node:timers/promises");
@@ -33,7 +36,7 @@ const CHECKED = /^pulumi-nodejs:dynamic\/tpu:(Defaults|ClusterClaim|PoolClaim|St
 
 /** Runs a program to its end, and gives its warnings. */
 async function run(project: string, mocks: pulumi.runtime.Mocks, program: () => unknown): Promise<string[]> {
-  for (const learned of Object.values(thisRun)) (learned as Set<string>).clear?.();
+  thisRun.paths.clear();
   await pulumi.runtime.setMocks(mocks, project, "dev");
   pulumi.runtime.setAllConfig({ "gcp:project": project });
   const [warn] = ["warn", "info"].map((level) =>

@@ -63,7 +63,7 @@ describe("before anything is deployed", () => {
     const mandatory = { enforcementLevel: "mandatory" };
     const rules = {
       "allowed-types": { ...mandatory, generations: ["v4"] },
-      "required-labels": { ...mandatory, labels: ["team"] },
+      "required-labels": { ...mandatory, labels: ["team", "cost-center"] },
     };
     const text = await use(`
       v6e = {**small, "accelerator_type": "v6e-8", "zone": "us-east5-a", "quota": {"enabled": False}}
@@ -75,8 +75,10 @@ describe("before anything is deployed", () => {
     const refusedBy = (rule: string) =>
       [...text.matchAll(new RegExp(`\\] +${rule} +\\(.*: (\\w+)-`, "g"))].map(([, name]) => name);
     expect(new Set(refusedBy("allowed-types"))).toEqual(new Set(["queued", "group", "search"]));
-    // Only a group is made by the gcp provider, which adds the default labels.
-    expect(new Set(refusedBy("required-labels"))).toEqual(new Set(["queued", "search"]));
+    // All three have the default label, and none has the other.
+    const lacking = [...text.matchAll(/required-labels .*\n.*/g)].map(([lines]) => lines);
+    expect(new Set(refusedBy("required-labels"))).toEqual(new Set(["queued", "group", "search"]));
+    expect(lacking.filter((lines) => !/cost-center/.test(lines) || /\bteam\b/.test(lines))).toEqual([]);
   });
 });
 

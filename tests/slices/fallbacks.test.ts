@@ -67,7 +67,7 @@ test("one up goes past each kind of no, the slice then stays, and after a death 
     `will be given up, and another may be hard to get: zone goes from "${B}"`,
   );
   project.program(program(`zone: "${A}", externalIps: false, iap: true`, JOB));
-  expect(await project.previewFails()).toContain("cannot go with adding or removing fallbacks");
+  expect(await project.previewFails()).toContain("cannot go with turning queue or fallbacks on or off");
   await project.destroy();
   expect(project.cloud.inventory()).toEqual([]);
 });
@@ -152,6 +152,45 @@ test.each([
   expect(now()).toEqual(second);
   await project.destroy();
   expect(project.cloud.inventory()).toEqual([]);
+});
+
+test.each([
+  ["made with no queue", ["", "queue: true", "", 'queue: true, fallbacks: [{ zone: "us-east5-b" }]', ""]],
+  ["made through the queue", ["queue: true", "", 'fallbacks: [{ zone: "us-east5-b" }]', "queue: true", ""]],
+])("queue and fallbacks are switched on a slice that was %s, and its job runs on", async (_, [first, ...edits]) => {
+  const use = (args: string) => project.program(program(`zone: "${A}", ${args}`, JOB));
+  project = await Project.open();
+  await use(first).up();
+  const now = () => [slices(), copiesOf(project).map(({ pid }) => pid), requestsOf(project).length];
+  const before = now();
+  for (const args of edits) {
+    expect((await use(args).up()).text).not.toMatch(/will restart|given up/);
+    await project.preview("--expect-no-changes");
+    expect(now()).toEqual(before);
+  }
+  // Google's provider has the node by now, and knows nothing of its request.
+  await project.up("--replace", "**::train-0");
+  expect([project.nodes.length, copiesOf(project).length, requestsOf(project)]).toEqual([1, 1, []]);
+  await project.destroy();
+  expect(project.cloud.inventory()).toEqual([]);
+});
+
+test("a request that waits keeps its place when fallbacks come, and is withdrawn when the queue goes", async () => {
+  const queue = "queue: { waitSeconds: 1 }";
+  project = await Project.open(program(`zone: "${A}", ${queue}`));
+  await project.faults(...out(A, B));
+  await project.upFails();
+  const [{ createTime }] = requestsOf(project);
+  await project.program(program(`${inZones(A, B)}, ${queue}`)).upFails();
+  expect(requestsOf(project)).toMatchObject([{ createTime }]);
+  await project.faults(...out(A));
+  await project.program(program(`${inZones(A, B)}, queue: true`)).up();
+  expect([Object.keys(slices()), requestsOf(project).length]).toEqual([[B], 1]);
+
+  await project.program(program(`zone: "${A}", ${queue}`)).upFails();
+  expect([slices(), requestsOf(project).length]).toEqual([{}, 1]);
+  expect(await project.program(program(`zone: "${A}"`)).upFails()).toContain("queue goes from true to false");
+  expect([slices(), requestsOf(project)]).toEqual([{}, []]);
 });
 
 test("fallbacks rescue a slice that met a stock-out, and a no that holds everywhere ends the search", async () => {

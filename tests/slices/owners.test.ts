@@ -47,7 +47,7 @@ test("slices of one name in two zones share no firewall tag, and in one zone are
 });
 
 const RETAIN_NODES = `({ type, props, opts }) =>
-  /V2Vm|QueuedRequest/.test(type.split("$").at(-1)) ? { props, opts: { ...opts, retainOnDelete: true } } : undefined`;
+  /V2Vm|Search/.test(type.split("$").at(-1)) ? { props, opts: { ...opts, retainOnDelete: true } } : undefined`;
 const retained = (more = "") => `
   const parent = new pulumi.ComponentResource("test:index:Team", "team", {}, { retainOnDelete: true });
   ${vm("transformed", `sshSourceRanges: ["203.0.113.0/24"], ${more}`, `transforms: [${RETAIN_NODES}]`)};

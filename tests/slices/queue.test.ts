@@ -29,7 +29,11 @@ test("every capacity deploys, previews empty and destroys clean, with requests o
   expect(nodeNamed(project, "direct-sandbox-2").schedulingConfig).toEqual({ reserved: true });
   // A living slice is not touched for its reservation's mode.
   project.program(program.replace('"reservation":"ours"', '$&,"reservationMode":"calendar"'));
-  await project.preview("--expect-no-changes");
+  const { steps, text } = await project.plan();
+  expect([steps, text]).toEqual([
+    { "named-0-claim": "update", "named-notice": "update" },
+    expect.stringContaining("reservationMode waits"),
+  ]);
 
   expect(await againstGoogleTypes(project.cloud.api.calls)).toEqual([]);
   const flexOnV2 = {

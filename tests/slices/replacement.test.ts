@@ -101,8 +101,10 @@ test("a move that protect stopped can be taken back, and protect holds only what
   const held = project.resources().filter(({ protect, custom }) => protect && custom);
   expect(held.map(({ urn }) => urn.split("::").at(-1)).sort()).toEqual(["a-0", "a-0-claim"]);
   expect(await protectedIn("us-west4-b").upFails()).toContain("protect");
-  expect(await protectedIn("us-west4-a", "queue: true").upFails()).toContain("was made without the queue");
+  expect(await protectedIn("us-west4-b", "queue: true").upFails()).toContain("turning queue or fallbacks on or off");
   await protectedIn("us-west4-a").up();
+  await protectedIn("us-west4-a", "queue: true").up();
+  expect(await protectedIn("us-west4-b", "queue: true").upFails()).toContain("protect");
   expect(ids()).toEqual(before);
 });
 

@@ -1,10 +1,11 @@
 // The Cloud TPU API at its least kind: slow grants, refused deletes, unhealthy nodes, outages and clashing patches.
 import { Failure } from "../../dist/catalog/faults/failure";
+import { thisRun } from "../../dist/lifecycle/common/run-record";
 import { deathOf, whatIsLeft } from "../../dist/lifecycle/slices/failure-report";
 import { backendOf, type SliceRef } from "../../dist/lifecycle/slices/slice-ref";
-import { Watch } from "../../dist/lifecycle/slices/waiting";
+import { WaitForHosts } from "../../dist/lifecycle/slices/wait-for-hosts";
 import { ApiError, type ApiRequest } from "../../dist/sandbox/cloud/http";
-import { afterCalls, enqueue, IDENTITY, isDelete, printed, provider, refTo } from "../support/direct";
+import { afterCalls, claimInputs, enqueue, IDENTITY, isDelete, printed, provider, refTo } from "../support/direct";
 import { foreignNode, nodeNamed, PARENT, requestsOf, tpuApi, vms } from "../support/google";
 import { Project, until } from "../support/project";
 
@@ -13,6 +14,7 @@ let said: () => string;
 beforeEach(async () => {
   project = await Project.open();
   said = printed();
+  thisRun.paths.clear();
 });
 afterEach(async () => {
   jest.restoreAllMocks();
@@ -24,9 +26,9 @@ const readsRequest = ({ method, path }: ApiRequest) => method === "GET" && path.
 
 /** Waits as `Ready` does, up to the point where it would log in. */
 async function untilReady(ref: SliceRef, deadlines: object = {}): Promise<string> {
-  const watch = new Watch(ref, { bootSeconds: 600, component: "a", index: 0, ...deadlines });
-  await watch.untilGranted();
-  return watch.until(
+  const wait = new WaitForHosts(ref, { bootSeconds: 600, component: "a", index: 0, ...deadlines });
+  await wait.untilGranted();
+  return wait.until(
     "nothing more",
     async ({ phase }) => phase,
     () => new Failure({ kind: "unknown", evidence: "It was ready." }),
@@ -82,7 +84,7 @@ describe("a request that is PROVISIONING", () => {
   test("is deleted as soon as Google allows it, and the wait says that leaving is not safe", async () => {
     const [, props] = await provisioning();
     afterCalls(project, 2, isDelete, () => project.faults());
-    await provider("QueuedRequest").delete("id", props);
+    await provider("Search").delete("id", props);
     expect(project.cloud.inventory()).toEqual([]);
     expect(said()).toMatch(/not supported when state is PROVISIONING.*If you leave now, it stays and can bill/s);
   });
@@ -91,7 +93,7 @@ describe("a request that is PROVISIONING", () => {
     const [, props] = await provisioning();
     project.cloud.api.around = (call, answer) =>
       isDelete(call) ? Promise.reject(new ApiError(403, "Permission 'tpu.nodes.delete' denied")) : answer();
-    await expect(provider("QueuedRequest").delete("id", props)).rejects.toThrow(/denied.*may still bill/s);
+    await expect(provider("Search").delete("id", props)).rejects.toThrow(/denied.*may still bill/s);
   });
 });
 
@@ -161,7 +163,7 @@ describe("a node that is READY but unhealthy", () => {
   });
 
   test("is kept by its claim, and can still give up a disk", async () => {
-    const news = { ...ref, identity: IDENTITY, importing: true };
+    const news = { ...ref, ...claimInputs("a"), identity: IDENTITY, importing: true };
     const { inputs } = await provider("Claim").check({ ...news, label: "ours", lease: 1 }, news);
     expect([inputs.lease, inputs.notes]).toEqual([1, [expect.stringContaining("is unhealthy")]]);
     project.nodes[0].dataDisks = [{ sourceDisk: "data", mode: "READ_ONLY" }];
@@ -192,7 +194,7 @@ describe("an outage that outlasts a call's own retries", () => {
     const [ref, props] = await provisioning();
     expect(await outageAfter(readsRequest, () => untilReady(ref))).toBe("ready");
     expect(said()).toMatch(/The service is currently unavailable.*Trying again for up to/s);
-    await outageAfter(isDelete, () => provider("QueuedRequest").delete("id", props));
+    await outageAfter(isDelete, () => provider("Search").delete("id", props));
     expect(project.cloud.inventory()).toEqual([]);
   });
 
@@ -263,7 +265,12 @@ describe("a slice that names a network and no subnet", () => {
   const addSubnet = (name: string, more: object = {}) =>
     (project.cloud.table("subnetworks")[`${subnets}/${name}`] = { name, network, ...more });
   const claim = (olds: object = {}) =>
-    provider("Claim").check(olds, { ...refTo(project, "a"), identity: { ...IDENTITY, network }, importing: false });
+    provider("Claim").check(olds, {
+      ...refTo(project, "a"),
+      ...claimInputs("a"),
+      identity: { ...IDENTITY, network },
+      importing: false,
+    });
 
   test("is refused before anything bills, unless the choice is clear", async () => {
     // The network may yet be made in this deploy.

@@ -41,13 +41,20 @@ export function provider(kind: ProviderName): any {
   return providerFor(kind);
 }
 
-/** Puts a request in the queue as a `TpuVm` does, under the claim "ours". */
+/** What every claim is given beside its slice. */
+export function claimInputs(name: string) {
+  return { title: name, tag: "tpu-s", given: [], address: { stack: "organization/test/sandbox", urn: `${name}-0` } };
+}
+
+/** Puts a request in the queue as a `TpuVm` does, under the claim "ours", and gives the search's outputs. */
 export async function enqueue(ref: SliceRef, identity: object = {}, more: object = {}): Promise<any> {
-  const settings = { labels: { "pulumi-tpu-claim": "ours" } };
-  const request = { identity: { ...IDENTITY, ...identity }, settings, expireSeconds: 600, maxRunSeconds: 600 };
-  const props = { ...ref, ...request, claim: "ours", lease: 1, importing: false, ...more };
-  await provider("QueuedRequest").create(props);
-  return props;
+  const { google, zone, name } = ref;
+  const booking = { maxRunSeconds: 600, ...more };
+  const candidates = [{ zone, identity: { ...IDENTITY, ...identity }, booking, waits: true }];
+  const claim = { label: "ours", lease: 1, places: [{ project: google.project, zone, name }], everQueued: true };
+  const terms = { settings: { labels: { "pulumi-tpu-claim": "ours" } }, expireSeconds: 600, bootSeconds: 600 };
+  const { outs } = await provider("Search").create({ google, name, candidates, ...claim, ...terms });
+  return { ...outs, google };
 }
 
 export const isDelete = ({ method }: ApiRequest) => method === "DELETE";

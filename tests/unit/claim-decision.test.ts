@@ -1,5 +1,5 @@
 import { statusOf } from "../../dist/google/slices/tpu-api-status";
-import { decide } from "../../dist/lifecycle/slices/claim-decision";
+import { choose } from "../../dist/lifecycle/slices/claim-choice";
 import { fingerprintOf } from "../../dist/lifecycle/slices/identity";
 
 describe("the claim's decision", () => {
@@ -11,11 +11,13 @@ describe("the claim's decision", () => {
     capacity: "on-demand",
     externalIps: false,
   } as const;
-  const saved = { lease: 3, queued: false, name: "a", identity };
+  const saved = { lease: 3, name: "a", identity };
   const wanted = { label: "ours", tag: "tpu-a", place, identity, queued: false, importing: false, stack: "o/p/dev" };
+  const queue = { queued: true, isSearched: true };
   const labels = { "pulumi-tpu-claim": "ours", "pulumi-tpu-lease": "3" };
   const spec = { name: "a", id: "1", state: "READY", acceleratorType: "v5litepod-1", runtimeVersion: "old", labels };
   const node = (more = {}) => statusOf("a", { ...spec, ...more });
+  const request = (state: string) => ({ name: "a", state: { state }, tpu: { nodeSpec: [{ node: spec }] } }) as any;
   const nothing = statusOf("a");
   const edited = { ...identity, vmImage: "new" };
   const failedEdit = { lease: 4, identity: edited, madeAs: fingerprintOf(identity) };
@@ -71,15 +73,38 @@ describe("the claim's decision", () => {
       { here: nothing, elsewhere: { place: { ...place, name: "b" }, status: node() } },
       { action: "replace" },
     ],
+    ["a living one is to take the queue", {}, queue, { here: node() }, { action: "keep", lease: 3 }],
+    ["a dead one is to take the queue", {}, queue, { here: nothing }, { action: "make" }],
     [
-      "a living one is to take the queue",
+      "a living one is to leave the queue",
+      queue,
       {},
-      { queued: true },
-      { here: node() },
-      { action: "refuse", argument: "queue" },
+      { here: statusOf("a", spec, request("ACTIVE")) },
+      { action: "keep" },
     ],
-    ["a dead one is to take the queue", {}, { queued: true }, { here: nothing }, { action: "make" }],
-  ])("%s", (_case, savedMore, wantedMore, observed, decision) => {
-    expect(decide({ ...saved, ...savedMore }, { ...wanted, ...wantedMore }, observed as any)).toMatchObject(decision);
+    [
+      "a request that waits is to leave the queue",
+      queue,
+      {},
+      { here: statusOf("a", undefined, request("WAITING_FOR_RESOURCES")) },
+      { action: "replace", note: expect.stringMatching(/place in the queue.*queue goes from true to false/) },
+    ],
+    [
+      "a living one is to take the queue and an edit",
+      {},
+      { ...queue, identity: edited },
+      { here: node() },
+      { action: "refuse" },
+    ],
+  ])("%s", (_case, savedMore, wantedMore, { here, elsewhere }: any, decision) => {
+    const withOne = (claim: any) => ({
+      isSearched: false,
+      ...claim,
+      candidates: [{ ...claim.place, identity: claim.identity }],
+    });
+    const now = withOne({ ...wanted, ...wantedMore });
+    const asked = [{ place: now.place, status: here }];
+    const choice = choose(withOne({ ...saved, place, ...savedMore }), now, asked, elsewhere ? [elsewhere] : []);
+    expect("reason" in choice ? { action: "refuse" } : choice.decision).toMatchObject(decision);
   });
 });

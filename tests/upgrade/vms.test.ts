@@ -43,7 +43,11 @@ describe.each(RELEASES)("from release %s", (release) => {
   test("slices, a runtime, soft slices, files, mounts, a command and services", async () => {
     project.program(PROGRAM).file("src/job.sh", "#!/bin/sh\necho started >> ~/starts\nexec sleep 9999\n");
     project.file("src/.env", "TOKEN=1");
-    chmodSync(join(project.dir, "src/job.sh"), 0o775);
+    const checkOutUnder = (umask: number) => {
+      chmodSync(join(project.dir, "src/job.sh"), 0o777 & ~umask);
+      chmodSync(join(project.dir, "src/.env"), 0o666 & ~umask);
+    };
+    checkOutUnder(0o002);
     await project.engine.up("--skip-preview");
     const [train, queued] = ["train", "queued"].map((name) => nodeNamed(project, `${name}-sandbox`));
     const observed = () => ({
@@ -61,7 +65,7 @@ describe.each(RELEASES)("from release %s", (release) => {
     expect(before).toMatchObject({ starts: Array(3).fill("started\n"), once: "ran\n", env: "TOKEN=1" });
 
     // The colleague who upgrades has another umask.
-    chmodSync(join(project.dir, "src/job.sh"), 0o755);
+    checkOutUnder(0o022);
     expect(await upgrade(project)).toEqual([]);
     expect(observed()).toEqual(before);
     const { text } = await project.preview();

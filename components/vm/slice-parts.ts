@@ -1,9 +1,8 @@
-// The dynamic resources of a TPU VM. Their providers are in lifecycle/.
+// The dynamic resources of a TPU VM. Their providers are in lifecycle/slices/.
 import * as pulumi from "@pulumi/pulumi";
 import { slicePath } from "../../google/slices";
 import type { SlicePlace } from "../../google/slices/backend";
 import type { KeyInputs } from "../../lifecycle/slices/key";
-import type { RequestProps } from "../../lifecycle/slices/queued-request";
 import type { ReadyInputs } from "../../lifecycle/slices/ready";
 import type { SearchInputs } from "../../lifecycle/slices/search";
 import type { Winner } from "../../lifecycle/slices/candidates";
@@ -11,6 +10,7 @@ import type { ClaimInputs, ClaimProps } from "../../lifecycle/slices/claim-props
 import type { WithdrawalInputs } from "../../lifecycle/slices/withdrawal";
 import type { ReleaseTarget } from "../../remote/auto-release";
 import type { Host } from "../../remote/request";
+import { lifecycleType } from "../../state/lifecycle-types";
 import { disposable } from "../common/component";
 import { EntryClaim } from "../common/entry-claim";
 import type { GivenFields } from "../common/given";
@@ -23,12 +23,12 @@ import { LifecycleResource } from "../common/resource";
  */
 export class Claim extends EntryClaim<ClaimInputs> {
   /** These are absent under mocks. */
-  declare readonly label: pulumi.Output<string | undefined>;
-  declare readonly lease: pulumi.Output<number | undefined>;
+  declare private readonly label: pulumi.Output<string | undefined>;
+  declare private readonly lease: pulumi.Output<number | undefined>;
   declare private readonly places: pulumi.Output<SlicePlace[] | undefined>;
   declare private readonly unreadable: pulumi.Output<string[] | undefined>;
   declare readonly given: pulumi.Output<string[] | undefined>;
-  declare readonly everQueued: pulumi.Output<boolean | undefined>;
+  declare private readonly everQueued: pulumi.Output<boolean | undefined>;
   declare readonly unsaved: pulumi.Output<boolean | undefined>;
   declare readonly subnetwork: pulumi.Output<string | undefined>;
   declare readonly held: pulumi.Output<ClaimProps["held"]>;
@@ -41,43 +41,35 @@ export class Claim extends EntryClaim<ClaimInputs> {
     parent: pulumi.Resource,
     whenImported?: pulumi.ResourceTransform,
   ) {
-    super(
-      "Claim",
-      nodeName,
-      inputs,
-      ["label", "lease", "places", "unreadable", "everQueued", "unsaved", "subnetwork", "held", "notes"],
-      parent,
-      undefined,
-      whenImported,
-    );
+    const outputs = ["label", "lease", "places", "unreadable", "everQueued", "unsaved", "subnetwork", "held", "notes"];
+    super("Claim", nodeName, inputs, outputs, parent, undefined, whenImported);
   }
 
-  /** Its places, but for those that Google would not show in this run. */
-  get readablePlaces(): pulumi.Output<SlicePlace[]> {
-    return pulumi
-      .all([this.places, this.unreadable])
-      .apply(([places = [], unreadable = []]) => places.filter((place) => !unreadable.includes(slicePath(place))));
+  /** What those that make its slice go by. Its places are without those that Google would not show in this run. */
+  get terms() {
+    const readable = ([places = [], unreadable = []]: [SlicePlace[]?, string[]?]) =>
+      places.filter((place) => !unreadable.includes(slicePath(place)));
+    return {
+      label: this.label.apply((label) => label ?? ""),
+      lease: this.lease.apply((lease) => lease ?? 0),
+      places: pulumi.all([this.places, this.unreadable]).apply(readable),
+      everQueued: this.everQueued.apply(Boolean),
+    };
   }
 }
 
 /**
- * A queued resource with one node. The provider's own has no fields for spot, reservations, keys or labels. This one
- * is saved as soon as Google admits it, so that no wait can lose it.
+ * Asks for a slice where the provider cannot: in several places, or through the queue, as the provider's queued resource
+ * has no fields for spot, reservations, keys or labels. Until it is saved, the claim has its requests.
  */
-export class QueuedRequest extends LifecycleResource<RequestProps> {
-  constructor(name: string, inputs: GivenFields<RequestProps>, opts: pulumi.CustomResourceOptions) {
-    // As an option, since --replace does not ask `diff`.
-    super("QueuedRequest", name, inputs, [], { ...opts, deleteBeforeReplace: true });
-  }
-}
-
-/** Tries a slice's candidates, and has the one that is granted. It is saved only then, so until then the claim has them. */
 export class Search extends LifecycleResource<SearchInputs> {
   /** Absent under mocks. */
   declare readonly winner: pulumi.Output<Winner | undefined>;
 
   constructor(name: string, inputs: GivenFields<SearchInputs>, opts: pulumi.CustomResourceOptions) {
-    super("Search", name, inputs, ["winner"], { ...opts, deleteBeforeReplace: true });
+    const aliases = [{ type: lifecycleType("QueuedRequest") }];
+    // `deleteBeforeReplace` is an option, since --replace does not ask `diff`.
+    super("Search", name, inputs, ["winner"], { ...opts, aliases, deleteBeforeReplace: true });
   }
 }
 
