@@ -125,6 +125,7 @@ function declareCluster(
     identity,
     hasAccount,
     system: wanted,
+    limits: plan.limits,
     ...(autopilot && { autopilot }),
   };
   const claim = new ClusterClaim(`${name}-claim`, inputs, owner);

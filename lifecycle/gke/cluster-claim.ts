@@ -22,6 +22,14 @@ export interface ClusterClaimInputs {
   readonly autopilot?: boolean;
   readonly hasAccount: boolean;
   readonly system: SystemPoolWanted;
+  /** The limits of auto-provisioning, if that is on. */
+  readonly limits?: readonly Limit[];
+}
+
+/** Google gives the number as text. */
+interface Limit {
+  readonly resourceType: string;
+  readonly maximum: number | string;
 }
 
 /** With what `check` fills in. */
@@ -35,7 +43,20 @@ export interface ClusterClaimProps extends ClusterClaimInputs, ForcedUpdate {
   readonly note?: string;
 }
 
-type LiveCluster = ClusterClaimInputs["identity"] & { readonly autopilot?: { readonly enabled?: boolean } };
+type LiveCluster = ClusterClaimInputs["identity"] & {
+  readonly autopilot?: { readonly enabled?: boolean };
+  readonly autoscaling?: { readonly resourceLimits?: readonly Limit[] };
+};
+
+/** A pool that another stack has put in the cluster may need what a lower limit takes away. */
+function shrinkWarning(before: readonly Limit[] = [], after?: readonly Limit[]): string | undefined {
+  const lower = before.flatMap(({ resourceType, maximum }) => {
+    const next = after?.find((limit) => limit.resourceType === resourceType)?.maximum ?? 0;
+    return Number(next) < Number(maximum) ? `${resourceType} from ${maximum} to ${next}` : [];
+  });
+  if (!after || lower.length === 0) return undefined;
+  return `The cluster's limits shrink: ${lower.join(", ")}. They count every node, so list all of its pools in roomForPools.`;
+}
 
 async function check(olds: Partial<ClusterClaimProps>, news: ClusterClaimProps) {
   const { path, identity } = news;
@@ -72,7 +93,9 @@ async function check(olds: Partial<ClusterClaimProps>, news: ClusterClaimProps) 
   );
   if (problem) return refusal("", problem);
   const replaced = `The cluster ${home} will be replaced, with all its pools and pods: ${changes.join("; ")}.`;
-  const note = changes.length > 0 ? replaced : warning;
+  // The saved limits come first, or limits that a transform has raised would seem to shrink in every preview.
+  const shrinks = live && shrinkWarning(olds.limits ?? live.autoscaling?.resourceLimits, news.limits);
+  const note = changes.length > 0 ? replaced : [warning, shrinks].filter(Boolean).join("\n");
   return { inputs: { ...inputs, machineType, ...(home && { home }), ...(note && { note, ...forceUpdate() }) } };
 }
 

@@ -41,6 +41,14 @@ test("a new topology gets its workload policy before the old one goes", async ()
   expect(tpuPools(project)).toMatchObject([{ nodes: [0, 1, 2, 3] }]);
 });
 
+test("the preview says when the limits shrink, and only then", async () => {
+  const roomy = program("2x2x4").replace('"2x2x4" }];', '"2x2x4", slices: 2 }];');
+  expect((await project.program(roomy).up()).text).not.toContain("shrink");
+  expect((await project.program(program("2x2x4")).preview()).text).toMatch(/limits shrink: cpu .*tpu7x from 40 to 24/);
+  await project.up();
+  await project.preview("--expect-no-changes");
+});
+
 test("destroy removes the pools, GKE's own too, before the policies that they use", async () => {
   // The engine may get the order right by chance, so the state must say it.
   const needs = (name: string) =>
