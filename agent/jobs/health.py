@@ -7,16 +7,14 @@ import re
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Iterable, Literal, Mapping
+from typing import Any, Iterable, Literal, Mapping
 
 from agent import layout
 from agent.jobs import log, systemd
 from agent.jobs.gang import Ending
+from agent.steps.types import Crash, ServiceHealth
 from agent.supervision.signs import HASTY_SECONDS, MOST_HASTY_RUNS, Cause
 from agent.transport.worker import Host
-
-if TYPE_CHECKING:
-    from agent.steps.types import Crash, ServiceHealth
 
 FIRST_DELAY_SECONDS = 5
 LONGEST_DELAY_SECONDS = 300

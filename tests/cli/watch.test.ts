@@ -158,3 +158,20 @@ test("a node whose create outlasted the attempt is taken in by the next", async 
   expect(succeeded(await once()).text).toContain("Brought back");
   expect(nodeIds(project)).toEqual(made);
 });
+
+test("a chip that computes wrongly gets no second check, also from a later watch", async () => {
+  const args = 'acceleratorType: "v5e-4", zone: "us-west4-a", capacity: "spot", verify: { speed: true }';
+  project = await Project.open(`new tpu.TpuVm("train", { ${args} });`);
+  await project.up();
+  await project.faults("preempt", "wrong-chip:0=3");
+  const first = watch("--once");
+  const failed = await first.next("failed");
+  expect(failed).toMatchObject({ kind: "wrong-chip", hosts: [0], fix: expect.stringContaining("--replace") });
+  expect(failed.text).not.toContain('{"failure"');
+  await first.ended;
+
+  await project.faults();
+  const second = watch();
+  expect((await second.ended).code).toBe(1);
+  expect(second.events().map(({ event }) => event)).toEqual(["watching", "slice", "gave-up"]);
+});
