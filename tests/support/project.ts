@@ -41,7 +41,8 @@ export async function quickStart(): Promise<NodeJS.ProcessEnv> {
   const folder = await cached(`compiled-${process.version}`, "making a cache for compiled code", async () => undefined);
   return {
     NODE_OPTIONS: `--require "${join(__dirname, "quick-start.js")}"`,
-    TEST_COMPILE_CACHE: folder,
+    // Node keeps compiled code here from version 22 on. Node 20 ignores the variable.
+    NODE_COMPILE_CACHE: folder,
     // These processes reach nothing beyond loopback, and each would read the certificates.
     NODE_EXTRA_CA_CERTS: undefined,
   };
