@@ -10,7 +10,7 @@ import {
   type Raise,
 } from "../../catalog/quota";
 import { toRegion } from "../../catalog/zones";
-import {  } from "../../remote/say";
+import {} from "../../remote/say";
 import { addressGauge, chipGauges, verdictOf, worst, type Declared, type Gauge, type Verdict } from "./gauges";
 import type { QuotaSource } from "./source";
 import { survey } from "./survey";
