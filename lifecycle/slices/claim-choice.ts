@@ -2,7 +2,8 @@
 import { slicePath } from "../../google/slices";
 import { isClaimedBy } from "../../google/slices/owners";
 import { candidateOf, type Candidate } from "./candidates";
-import { decide, objectionTo, type Decision, type LastDeploy, type Sighting, type Wanted } from "./claim-decision";
+import { decide, decideAnew, objectionTo } from "./claim-decision";
+import type { Decision, LastDeploy, Sighting, Wanted } from "./claim-decision";
 
 export type Among<T> = T & Pick<Wanted, "isSearched"> & { readonly candidates: readonly Candidate[] };
 
@@ -42,11 +43,7 @@ export function choose(
   const rank = (one: (typeof judged)[number]) =>
     (leaseOf(one) === undefined ? 4 : leaseOf(one) === saved?.lease ? 0 : 2) + (isGranted(one.found) ? 0 : 1);
   const [first, second] = judged.sort((a, b) => rank(a) - rank(b));
-  if (!first)
-    return {
-      decision: decide(saved, { ...wanted, place: own[0]?.place ?? wanted.place }, { here: own[0]?.status }),
-      kept: [],
-    };
+  if (!first) return { decision: decideAnew(saved, wanted, own[0]), kept: [] };
 
   const { found: best, decision } = first;
   // Only a search with a choice has the resource that withdraws a second request.
@@ -67,11 +64,10 @@ export function choose(
 
 /** Judges a living slice as if its own candidate were the main arguments, now and at the last deploy. */
 function decideAbout(saved: Among<LastDeploy> | undefined, wanted: Among<Wanted>, found: Sighting): Decision {
-  const { place, status } = found;
+  const { place } = found;
   const before = saved && { ...saved, ...candidateOf(saved.name, saved.candidates, found) };
   const candidate = place.project === wanted.place.project && candidateOf(wanted.place.name, wanted.candidates, found);
-  if (!candidate) return decide(before, wanted, { elsewhere: found });
-  return decide(before, { ...wanted, place, identity: candidate.identity }, { here: status });
+  return decide(before, candidate ? { ...wanted, place, identity: candidate.identity } : wanted, found);
 }
 
 function cannotGiveUp({ place, status }: Sighting, fix: string): Objection {

@@ -31,13 +31,6 @@ export interface Sighting {
   readonly status: SliceStatus;
 }
 
-export interface Observed {
-  /** The claim's slice at the wanted place, dead or alive. */
-  readonly here?: SliceStatus;
-  /** A living slice of the claim's at a place that was wanted before. */
-  readonly elsewhere?: Sighting;
-}
-
 export interface Decision {
   /** `make` is for a slice that is not there or is dead, and `replace` gives up a living one. */
   readonly action: "keep" | "make" | "replace";
@@ -46,18 +39,18 @@ export interface Decision {
   readonly note?: string;
 }
 
-export function decide(saved: LastDeploy | undefined, wanted: Wanted, { here, elsewhere }: Observed): Decision {
-  const asWanted = fingerprintOf(wanted.identity);
-  const status = here && !here.death ? here : (elsewhere?.status ?? here);
-  if (!status?.identity || status.death) {
-    const evidence = status?.death?.parts.evidence ?? `The slice "${wanted.place.name}" is gone.`;
-    const note = saved && `${evidence} A new one takes its place.`;
-    return { action: "make", lease: (saved?.lease ?? 0) + 1, madeAs: asWanted, note };
-  }
-  const { identity: has, settings } = status;
-  const from = status === here ? wanted.place : elsewhere?.place;
-  const changesApi = from?.api !== wanted.place.api;
+/** For a claim with no living slice. `dead` is what is left of its last one. */
+export function decideAnew(saved: LastDeploy | undefined, wanted: Wanted, dead?: Sighting): Decision {
+  const evidence = dead?.status.death?.parts.evidence ?? `The slice "${wanted.place.name}" is gone.`;
+  const note = saved && `${evidence} A new one takes its place.`;
+  return { action: "make", lease: (saved?.lease ?? 0) + 1, madeAs: fingerprintOf(wanted.identity), note };
+}
 
+/** For a living slice of the claim's. */
+export function decide(saved: LastDeploy | undefined, wanted: Wanted, { place: from, status }: Sighting): Decision {
+  const { identity: has = wanted.identity, settings } = status;
+  const asWanted = fingerprintOf(wanted.identity);
+  const changesApi = from.api !== wanted.place.api;
   // The lease is read back from the slice, so that taking back an edit that failed takes back the replacement too.
   const lease = (isClaimedBy(settings, wanted) && Number(settings.labels?.[LEASE_LABEL])) || saved?.lease || 1;
   const madeAs = (saved && saved.lease !== lease && saved.madeAs) || fingerprintOf((saved ?? wanted).identity);
@@ -75,7 +68,7 @@ export function decide(saved: LastDeploy | undefined, wanted: Wanted, { here, el
   const hasHosts = status.id && status.phase !== "queued";
   const lost = hasHosts ? "The running slice" : "The place in the queue of";
   const files = hasHosts ? " The hosts' files will be lost, logs included." : "";
-  const note = `${lost} "${from?.name}" will be given up, and another may be hard to get: ${changes.join("; ")}.${files}`;
+  const note = `${lost} "${from.name}" will be given up, and another may be hard to get: ${changes.join("; ")}.${files}`;
   // Under another API the old slice outlives an attempt that fails, and the next attempt needs a lease of its own.
   return { action: "replace", lease: (changesApi ? Math.max(lease, saved?.lease ?? 0) : lease) + 1, madeAs, note };
 }

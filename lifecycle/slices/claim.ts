@@ -53,11 +53,8 @@ async function check(olds: Olds, news: ClaimProps) {
   const asked = distinct(wanted.candidates.flatMap((candidate) => placesOf(place, candidate, wanted.candidates)));
   for (const at of asked) {
     const rival = thisRun.want(slicePath(at), news.address.urn, news.title);
-    if (rival)
-      return refusal(
-        "nodeName",
-        `The ${rival} also asks for a node "${at.name}" in ${at.zone}. Give each its own nodeName.`,
-      );
+    const clash = `The ${rival} also asks for a node "${at.name}" in ${at.zone}. Give each its own nodeName.`;
+    if (rival) return refusal("nodeName", clash);
   }
 
   const others = distinct([...asked, ...places]).slice(asked.length);
@@ -185,14 +182,9 @@ export const claimProvider: Provider<ClaimProps> = {
     const places = claim.places.filter((place) => !thisRun.at(slicePath(place))[isSpared]);
     const at = (place: SlicePlace) => openSlice(connect(claim.google), place, claim.everQueued);
     const failures = new Map<SlicePlace, unknown>();
+    const remove = (place: SlicePlace) => at(place).deleteOwned(claim);
     // One request may take hours to go, and another must not be granted meanwhile.
-    await Promise.all(
-      places.map((place) =>
-        at(place)
-          .deleteOwned(claim)
-          .catch((error) => failures.set(place, error)),
-      ),
-    );
+    await Promise.all(places.map((place) => remove(place).catch((error) => failures.set(place, error))));
     for (const place of places) if (!failures.has(place)) await at(place).deleteSpareParts(claim);
     for (const [place, error] of failures) {
       // A search has deleted the slice itself by now.

@@ -42,10 +42,9 @@ export const searchProvider: Provider<SearchProps, SearchOutputs> = {
     return { inputs: { ...news, winner } };
   },
   async diff(_id, olds, news) {
+    const { fate, search } = thisRun.at(pathOfSlice(refOf(olds)));
     // The winner may have died while a loser of the same lease lives on, which the claim then keeps.
-    if (olds.lease !== news.lease || thisRun.at(pathOfSlice(refOf(olds))).fate === "goes")
-      return { changes: true, replaces: ["lease"] };
-    const { search } = thisRun.at(pathOfSlice(refOf(olds)));
+    if (olds.lease !== news.lease || fate === "goes") return { changes: true, replaces: ["lease"] };
     const isOpen = search !== undefined && mustGoOn({ ...news, winner: search.winner });
     return { changes: isOpen || changed(olds, stored(news, olds.winner), ["google"]).length > 0 };
   },

@@ -1,6 +1,5 @@
 // Nodes and queued resources of the Cloud TPU API.
 import { quote } from "../../catalog/problems";
-import { resolveSlice } from "../../catalog/shapes";
 import { sliceOfNode } from "../../google/slices/tpu-api-status";
 import type { Tpus } from "../subject";
 import { cannotTell, capacityFrom, labelled, locationOf, type Props, type Reader, type Resource } from "./resource";
@@ -40,19 +39,3 @@ export const readQueuedResource: Reader = (resource) =>
     // This resource has no labels, and the provider's default ones do not reach its nodes.
     hasLabel: () => false,
   }));
-
-/** What the `identity` of one of this package's own resources says. */
-export function identityTpus(props: Props): Omit<Tpus, "platform" | "hasLabel"> {
-  return {
-    slice: () => {
-      const { acceleratorType, topology, chipsPerHost } = props.identity;
-      return resolveSlice({ acceleratorType, topology, chipsPerHost });
-    },
-    slices: () => 1,
-    capacity: () => props.identity.capacity,
-    locations: () => [props.zone],
-    externalIps: () => props.identity.externalIps,
-    names: () => [props.name],
-    vmImage: () => props.identity.vmImage,
-  };
-}

@@ -27,7 +27,7 @@ const commandLines = () =>
 test("a failing host is named with its last output, and ends the wait for the others", async () => {
   project.program(
     program(`
-    env: { TOKEN: pulumi.secret("hunter2") },
+    env: { TOKEN: pulumi.secret("open-sesame") },
     script: 'echo "token $TOKEN"; [ $PULUMI_TPU_WORKER != 1 ] || exit 3; sleep 599'`),
   );
   const text = await project.upFails();
@@ -35,7 +35,7 @@ test("a failing host is named with its last output, and ends the wait for the ot
     /"job" failed on 1 of 3 hosts\.\s+worker 1 \(.*\): script: it exited with status 3\s+\| token \[secret\]/,
   );
   expect(text).toContain("workers 0, 2: only waiting");
-  expect(text).not.toContain("hunter2");
+  expect(text).not.toContain("open-sesame");
 });
 
 test("chosen hosts get their place and the user's text as it was typed, and no secret shows anywhere", async () => {
@@ -46,7 +46,7 @@ test("chosen hosts get their place and the user's text as it was typed, and no s
     "sleep 598 &",
     "exit $PULUMI_TPU_WORKER",
   ].join("\r\n");
-  const env = `{ ODD: ${JSON.stringify(ODD)}, TOKEN: pulumi.secret("hunter2") }`;
+  const env = `{ ODD: ${JSON.stringify(ODD)}, TOKEN: pulumi.secret("open-sesame") }`;
   await project
     .program(program(`workers: "0,2", allowFailure: true, env: ${env}, script: ${JSON.stringify(script)}`))
     .engine.up("--skip-preview");
@@ -55,7 +55,7 @@ test("chosen hosts get their place and the user's text as it was typed, and no s
   expect(project.outputs().results).toEqual(
     [0, 2].map((worker) => ({ worker, exitCode: worker, output: `${worker} ${worker} ${hosts}\n${ODD}\n[secret]\n0` })),
   );
-  expect(project.stateText()).not.toContain("hunter2");
+  expect(project.stateText()).not.toContain("open-sesame");
   await until(() => !commandLines().some((line) => /^sleep\W59[89]/.test(line)), 30);
 });
 

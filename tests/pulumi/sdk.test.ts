@@ -3,7 +3,7 @@ import { underMocks } from "../support/mocks";
 
 test("the SDK still has what we use of its internals", async () => {
   const { kept } = await underMocks(`
-    const sdk = require(require("node:path").join(require.resolve("pulumi-tpu"), "../components/sdk"));
+    const sdk = require(require("node:path").join(require.resolve("pulumi-tpu"), "../components/common/sdk"));
     pulumi.runtime.setAllConfig({ "tpu:plain": "1", "tpu:hidden": "2" }, ["tpu:hidden"]);
     keep("secrets", ["tpu:plain", "tpu:hidden"].map(sdk.holdsSecret));
     keep("engine", sdk.hasEngine());
@@ -31,7 +31,7 @@ test("the SDK still has what we use of its internals", async () => {
 
 test("a plugin's hooks and transforms, which run outside its call, get that call's settings", async () => {
   const { kept } = await underMocks(`
-    const sdk = require(require("node:path").join(require.resolve("pulumi-tpu"), "../components/sdk"));
+    const sdk = require(require("node:path").join(require.resolve("pulumi-tpu"), "../components/common/sdk"));
     const state = require("@pulumi/pulumi/runtime/state");
     const seen = async () => [pulumi.getStack(), await pulumi.runtime.serializeProperty("", pulumi.secret("key"), new Set())];
     state.getGlobalStore().supportsSecrets = false;

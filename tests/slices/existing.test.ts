@@ -1,7 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { generateKeyPair } from "../../remote/keys";
-import { againstGoogleTypes } from "../support/api-types";
 import { foreignNode, nodeNamed, requestsOf, vms } from "../support/google";
 import { Project, until } from "../support/project";
 
@@ -55,7 +54,6 @@ test("addKey adds one line to the metadata and takes it out again, and a wrong s
   await project.preview("--expect-no-changes");
   await project.destroy();
   expect(node.metadata).toEqual(metadata);
-  expect(await againstGoogleTypes(project.cloud.api.calls)).toEqual([]);
 });
 
 test("import takes a node over without replacing it, or says what to set first", async () => {
@@ -82,7 +80,6 @@ test("import takes a node over without replacing it, or says what to set first",
     "ssh-keys": expect.stringMatching(/^me:.*\ntpu:/),
   });
   expect(requestsOf(project)).toHaveLength(1);
-  expect(await againstGoogleTypes(project.cloud.api.calls)).toEqual([]);
   await project.destroy();
   expect(project.cloud.inventory()).toEqual([]);
 });

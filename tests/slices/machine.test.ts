@@ -51,7 +51,7 @@ test("they reach Google, and an edit replaces nothing and says that it waits", a
   const bill = structuredClone(project.cloud.bill);
   const { text } = await use({ scopes: ["cloud-platform"] }).up();
   for (const name of Object.keys(WAYS))
-    expect(text).toContain(`The change to secureBoot and scopes and canIpForward waits until "${name}" is next made`);
+    expect(text).toContain(`The change to scopes and secureBoot and canIpForward waits until "${name}" is next made`);
   expect(project.cloud.bill).toEqual(bill);
   await project.destroy();
 });

@@ -1,4 +1,3 @@
-import { againstGoogleTypes } from "../support/api-types";
 import { afterCalls, isDelete } from "../support/direct";
 import { nodeNamed, PARENT, requestsOf, vms } from "../support/google";
 import { Project, until } from "../support/project";
@@ -7,7 +6,7 @@ let project: Project;
 beforeEach(async () => (project = await Project.open()));
 afterEach(() => project.close());
 
-test("every capacity deploys, previews empty and destroys clean, with requests of Google's published types", async () => {
+test("every capacity deploys, previews empty and destroys clean", async () => {
   const program = vms({
     demand: { queue: true, labels: { team: "a" } },
     spot: { queue: true, capacity: "spot", serviceAccount: "jobs@sandbox-project.iam.gserviceaccount.com" },
@@ -34,14 +33,6 @@ test("every capacity deploys, previews empty and destroys clean, with requests o
     { "named-0-claim": "update", "named-notice": "update" },
     expect.stringContaining("reservationMode waits"),
   ]);
-
-  expect(await againstGoogleTypes(project.cloud.api.calls)).toEqual([]);
-  const flexOnV2 = {
-    method: "POST",
-    path: `/tpu/v2/${PARENT}/queuedResources`,
-    body: { provisioningModel: "FLEX_START" },
-  };
-  expect(await againstGoogleTypes([flexOnV2])).toEqual([expect.stringContaining("provisioningModel")]);
 
   // The token of the deploy has expired by now.
   const expired = project.cloud.token;

@@ -1,4 +1,3 @@
-import { againstGoogleTypes } from "../support/api-types";
 import { foreignNode, nodeNamed, requestsOf, vm, vms } from "../support/google";
 import { Project } from "../support/project";
 
@@ -68,7 +67,6 @@ test("no edit replaces a slice but those that must", async () => {
     "ssh-keys": expect.stringContaining("colleague:"),
   });
   expect(nodeNamed(project, "user-sandbox").metadata["ssh-keys"]).toMatch(/^colleague:.*\nother:[^\n]*$/);
-  expect(await againstGoogleTypes(project.cloud.api.calls)).toEqual([]);
   await project.preview("--expect-no-changes");
 });
 

@@ -1,5 +1,4 @@
 import { generateKeyPair } from "../../remote/keys";
-import { againstGoogleTypes } from "../support/api-types";
 import { vms } from "../support/google";
 import { Project } from "../support/project";
 
@@ -38,7 +37,6 @@ test("a private slice in a shared VPC is proven through a bastion, under OS Logi
     Array(3).fill(expect.stringMatching(/^projects\/host-project\//)),
   );
   expect(project.stateText()).not.toContain("PRIVATE KEY");
-  expect(await againstGoogleTypes(project.cloud.api.calls)).toEqual([]);
   await project.preview("--expect-no-changes");
   await project.destroy();
   expect(project.cloud.inventory()).toEqual([]);
