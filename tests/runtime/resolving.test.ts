@@ -56,11 +56,18 @@ test("the version that a range gave stays while the range allows it", async () =
   expect(project.outputs().lock).toContain("jax==0.10.2\n");
 });
 
-describe("what is left to worker 0", () => {
+describe("what this machine cannot lock", () => {
   const resolve = (runtime: object, more = {}) =>
     resolveHere({ runtime: { python: "3.11", ...runtime }, platform: "x86_64-manylinux_2_35", secrets: [], ...more });
   beforeEach(() => void jest.replaceProperty(process, "env", { ...process.env, PATH: project.sandbox.env.PATH }));
   afterEach(() => jest.restoreAllMocks());
+
+  test("a failure in which uv prints one line of a secret", async () => {
+    const secrets = ["first-line-of-it\nsecond-line-of-it"];
+    const { problem } = await resolve({ requirements: ["second-line-of-it"], indexUrl: index.url }, { secrets });
+    expect(problem).toContain("[secret]");
+    expect(problem).not.toContain("second-line-of-it");
+  });
 
   test("a package whose newest version must be built, whose code never runs here", async () => {
     const mark = join(project.dir, "built");
