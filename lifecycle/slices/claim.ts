@@ -63,8 +63,7 @@ async function check(olds: Olds, news: ClaimProps) {
   const [here, earlier] = [found.slice(0, asked.length), found.slice(asked.length)];
   const choice = choose(olds.google && withCandidates(olds as ClaimProps), wanted, here, earlier);
   if ("reason" in choice) return refusal(choice.argument, choice.reason);
-  const { decision } = choice;
-  const [kept] = choice.kept;
+  const [decision, kept] = [choice.decision, choice.kept[0]];
 
   // A living slice stays in its subnet. For the others, a missing one is to be found now and not in a recovery at night.
   const subnetOf = (one: Candidate) =>
@@ -80,12 +79,14 @@ async function check(olds: Olds, news: ClaimProps) {
 
   record(wanted, found, choice);
   const comeback = decision.action === "make" && olds.releases ? await comebackOf(olds as ClaimProps) : undefined;
-  const wasCutShort = entry.entry?.order?.importId && !olds.candidates;
+  const leavesSearch = kept && olds.candidates && !news.candidates;
+  const wasCutShort = entry.entry?.order?.importId && !leavesSearch;
   const notes = [
     comeback ?? decision.note ?? [],
     ...unread,
     kept?.status.phase === "unhealthy" ? unhealthyNote(kept, news) : [],
     wasCutShort ? `The slice "${news.name}" was made by a deploy that was cut short, and is kept.` : [],
+    leavesSearch ? `The slice "${news.name}" stays as it is, though its Search leaves the state.` : [],
   ].flat();
   return {
     inputs: {

@@ -164,7 +164,8 @@ test.each([
   const now = () => [slices(), copiesOf(project).map(({ pid }) => pid), requestsOf(project).length];
   const before = now();
   for (const args of edits) {
-    expect((await use(args).up()).text).not.toMatch(/will restart|given up/);
+    const { text } = await use(args).up();
+    expect([/will restart|given up/.test(text), text.includes("stays as it is")]).toEqual([false, args === ""]);
     await project.preview("--expect-no-changes");
     expect(now()).toEqual(before);
   }
