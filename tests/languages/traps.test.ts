@@ -75,10 +75,10 @@ describe("before anything is deployed", () => {
     const refusedBy = (rule: string) =>
       [...text.matchAll(new RegExp(`\\] +${rule} +\\(.*: (\\w+)-`, "g"))].map(([, name]) => name);
     expect(new Set(refusedBy("allowed-types"))).toEqual(new Set(["queued", "group", "search"]));
-    // All three have the default label, and none has the other.
-    const lacking = [...text.matchAll(/required-labels .*\n.*/g)].map(([lines]) => lines);
+    // All three have the default label, and none has the other. A violation is its rule, its purpose and its message.
+    const lacking = [...text.matchAll(/required-labels .*\n.*\n(.*)/g)].map(([, message]) => message);
     expect(new Set(refusedBy("required-labels"))).toEqual(new Set(["queued", "group", "search"]));
-    expect(lacking.filter((lines) => !/cost-center/.test(lines) || /\bteam\b/.test(lines))).toEqual([]);
+    expect(lacking.filter((message) => !/cost-center/.test(message) || /\bteam\b/.test(message))).toEqual([]);
   });
 });
 
