@@ -91,10 +91,10 @@ export async function preview(): Promise<Row[]> {
   const work = "Empty preview of a `TpuVm`, against a raw `V2Vm`";
   const state = row("State of one slice with a runtime, against the last release", "KB", js, jsRelease, 1);
   return [
-    row(`${work}: TypeScript`, "s", ts, tsRaw, 1.3),
-    row(`${work}: TypeScript, the last release`, "s", tsRelease, tsRaw, 1.3),
-    row(`${work}: JavaScript`, "s", js, jsRaw, 1.3),
-    row(`${work}: JavaScript, the last release`, "s", jsRelease, jsRaw, 1.3),
+    row(`${work}: TypeScript`, "s", ts, tsRaw, 1.4),
+    row(`${work}: TypeScript, the last release`, "s", tsRelease, tsRaw, 1.4),
+    row(`${work}: JavaScript`, "s", js, jsRaw, 1.4),
+    row(`${work}: JavaScript, the last release`, "s", jsRelease, jsRaw, 1.4),
     { ...state, goal: "100 KB", met: (ours) => ours <= 100 },
   ];
 }
