@@ -23,12 +23,13 @@ def look(host: Host, wants_idle: bool) -> dict[str, Any]:
     # Another user's services are in a home folder that we may not read.
     others = set(service_units()) - {spec["unit"] for spec in specs.values()}
     states = {other: "running" if systemd.is_active(other) else "unknown" for other in others}
-    stuck, runs = [], {}
+    stuck, looping, runs = [], [], {}
     for name, spec in specs.items():
         if not spec.get("background"):
             token = mark["token"] if (mark := owners.read(spec["unit"])) else name
             states[token], runs[token] = healths[name]["state"], spec.get("run", token)
             stuck += [token] if is_stuck(name, spec, healths[name]) else []
+            looping += [token] if is_looping(name, spec, healths[name]) else []
     # While a job runs the slice stays anyway, so its host is spared the search.
     holders = [] if "running" in states.values() else facts.holders(facts.device_nodes())
     helpers = [name for name in facts.services_holding(holders).values() if specs.get(name, {}).get("background")]
@@ -36,6 +37,7 @@ def look(host: Host, wants_idle: bool) -> dict[str, Any]:
         "services": states,
         "runs": runs,
         "stuck": stuck,
+        "looping": looping,
         "chipsHeld": len(holders) > len(helpers),
         "inUse": lock.is_held(),
         "hasLogin": wants_idle and has_login(),
@@ -50,6 +52,12 @@ def is_stuck(name: str, spec: dict[str, Any], now: ServiceHealth) -> bool:
         return time.time() > now["since"] + LONGEST_START_SECONDS
     is_endless = now["state"] == "crashing" and spec.get("maxRestarts") is None
     return is_endless and health.is_at_longest_delay(health.read_history(services.folder_of(name)))
+
+
+def is_looping(name: str, spec: dict[str, Any], now: ServiceHealth) -> bool:
+    """A job that crashes without end has failed. That holds only between its runs, as one under way may yet succeed."""
+    is_between_runs = now["state"] == "crashing" and health.read_history(services.folder_of(name))["due"]
+    return bool(is_between_runs) and is_stuck(name, spec, now)
 
 
 def has_login() -> bool:

@@ -16,11 +16,12 @@ MARGIN_SECONDS = 60
 
 
 def endings(looks: Sequence[Look]) -> dict[str, str]:
-    """The services that have ended on all of their hosts. One has failed if it has on any."""
+    """The services that have ended on all their hosts. One has failed if it has on any, or keeps crashing."""
+    looping = {service for look in looks for service in look["looping"]}
     states: dict[str, set[str]] = {}
     for look in looks:
         for service, state in look["services"].items():
-            states.setdefault(service, set()).add(state)
+            states.setdefault(service, set()).add("failed" if service in looping else state)
     return {name: "failed" if "failed" in seen else "done" for name, seen in states.items() if seen <= {*ENDED}}
 
 

@@ -3,15 +3,17 @@ import threading
 
 import pytest
 
-from agent import google
-from agent.autorelease import daemon, host, lock, peers, rules
+from agent import google, layout
+from agent.autorelease import daemon, host, lock, peers, rules, unit
 from agent.failure import HostFailure, StepFailure
+from agent.jobs import health, services, systemd
+from agent.transport.worker import Host
 
 NOW = 10_000
 
 
 def look(more=None, stop_seconds=30, **services):
-    quiet = {"stuck": [], "chipsHeld": False, "inUse": False, "hasLogin": False, "deployed": True}
+    quiet = {"stuck": [], "looping": [], "chipsHeld": False, "inUse": False, "hasLogin": False, "deployed": True}
     runs = {name: name for name in services}
     return {"services": services, "runs": runs, "stopSeconds": stop_seconds, **quiet, **(more or {})}
 
@@ -27,6 +29,9 @@ def look(more=None, stop_seconds=30, **services):
             for state in ("starting", "running", "crashing", "stopped", "unknown")
         ],
         ({"whenDone": True}, {}, [look(a="done"), look(a="running")], 0, None),
+        ({"whenDone": True}, {}, [look({"looping": ["a"]}, a="crashing"), look(a="starting")], 0, "failed"),
+        ({"whenDone": True}, {}, [look({"looping": ["a"]}, a="crashing", b="running")], 0, None),
+        ({"whenDone": True}, {}, [look({"stuck": ["a"]}, a="starting")], 0, None),
         ({"idleSeconds": 60}, {}, [look(a="done")], 59, None),
         ({"idleSeconds": 60}, {}, [look(a="stopped")], 60, "idle"),
         *[
@@ -54,6 +59,27 @@ def test_when_it_is_time(given, target, looks, idle, reason):
 )
 def test_what_counts_as_work(looks, at_work):
     assert rules.is_at_work(looks) is at_work
+
+
+@pytest.mark.parametrize(
+    ("crashes", "has_started_again", "most", "reason"),
+    [(7, False, None, "failed"), (6, False, None, None), (7, True, None, None), (7, False, 20, None)],
+)
+def test_a_job_that_crashes_at_every_start_has_failed(monkeypatch, crashes, has_started_again, most, reason):
+    history, folder = health.NO_CRASHES, services.folder_of("train")
+    for _ in range(crashes):
+        history = health.after_crash(health.after_start(history), {"at": NOW, "worker": 0, "status": 1}, 3)
+    spec = {"unit": "train.service", "format": health.FORMAT, "stopSeconds": 30, "maxRestarts": most}
+    folder.mkdir(parents=True)
+    layout.write_record(folder / "spec.json", spec)
+    layout.write(unit.deployed_mark(), "")
+    layout.write(lock.path(), "")
+    health.write_history(folder, health.after_start(history) if has_started_again else history)
+    health.write_state(folder, "running" if has_started_again else "crashed: it exited with status 1")
+    monkeypatch.setattr(systemd, "is_active", lambda _: True)
+    looks = [host.look(Host(0, ["127.0.0.1"], {}), False)]
+    assert looks[0]["services"] == {"train": "crashing"}
+    assert rules.reason({"rules": {"whenDone": True}, "targets": []}, looks, 0, NOW) == reason
 
 
 @pytest.mark.parametrize(
