@@ -84,12 +84,8 @@ function deployGke(environment: Environment, entry: Cluster, network: TpuNetwork
   const roomForPools =
     args.autoProvisioning &&
     Object.values(environment.pools).map((pool) => {
-      return {
-        acceleratorType: pool.acceleratorType,
-        topology: pool.topology,
-        chipsPerHost: pool.chipsPerHost,
-        slices: mostOf(pool),
-      };
+      const { acceleratorType, topology, chipsPerHost } = pool;
+      return { acceleratorType, topology, chipsPerHost, slices: mostOf(pool) };
     });
   const cluster =
     adjust.existing ??

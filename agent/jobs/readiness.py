@@ -80,7 +80,8 @@ class ServiceWatch:
         if phase == "new" and time.monotonic() > self.began + FIRST_WORD_SECONDS:
             raise HostFailure(UNKNOWN, "systemd could not start it", systemd.journal(self.unit))
         done, running = phase in ("done here", "finished"), phase == "running"
-        self.check.held_since = self.check.held_since if running else None
+        if not running:
+            self.check.held_since = None
         lacks = "" if done else self.check.lacks(time.time() - state["since"]) if running else f"it is {phase}"
         logged = bool(self.check.is_checked and self.search and (done or running) and self.search.look())
         return {"done": done, "lacks": lacks, "logged": logged, "format": state.get("format", 0)}

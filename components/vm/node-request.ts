@@ -30,6 +30,8 @@ export interface NodeRequest {
   readonly ref: SliceRefInput & Omit<SliceRef, "google" | "name">;
   /** Only where a search makes the slice. */
   readonly candidates?: readonly GivenFields<Candidate>[];
+  /** Whether a `V2Vm` makes it. Only that keeps its own labels and tags up to date. For any other slice `Ready` does. */
+  readonly isVm: boolean;
   readonly plan: VmPlan;
   /** What a clash calls the component. */
   readonly title: string;

@@ -31,12 +31,10 @@ export interface DeclaredNode {
 
 /** Declares `<name>-claim` and what bills, `<name>`. */
 export function declareNode(name: string, parent: pulumi.Resource, request: NodeRequest): DeclaredNode {
-  const { ref, plan, title, metadata, tag, needsMetadataKeys, candidates } = request;
+  const { ref, plan, title, metadata, tag, needsMetadataKeys, candidates, isVm } = request;
   const tags = [...request.tags, tag];
   const importing = request.importId !== undefined;
   const onCompute = ref.api === "compute";
-  // Only a V2Vm keeps its own labels and tags up to date. For any other slice `Ready` does.
-  const isVm = !onCompute && !candidates;
   const patched = isVm ? { metadata } : { labels: request.labels, metadata, tags };
   const given = pulumi.unsecret(pulumi.output(patched).apply((known) => marksOf(known as NodeSettings)));
   const address = entryAddress(name, nodeTypeOf(ref), parent);

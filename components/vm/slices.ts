@@ -84,12 +84,12 @@ export function declareSlices(
     : [];
   const metadata = metadataFor(args, ssh);
   // Only a V2Vm goes through the provider, and keeps its default labels up to date by itself.
-  const isDirect = !onCompute && !candidates;
-  const labels = isDirect ? textOf(args.labels) : withLabels(defaultLabelsOf(parent), textOf(args.labels));
+  const isVm = !onCompute && !candidates;
+  const labels = isVm ? textOf(args.labels) : withLabels(defaultLabelsOf(parent), textOf(args.labels));
   const needsMetadataKeys = !("enable-oslogin" in metadata);
   const title = `TpuVm "${name}" of stack ${stackName()}`;
   const settings = { labels, metadata, tags: args.tags ?? [] };
-  const shared = { ...settings, plan, title, identity, candidates, tag, rules, needsMetadataKeys, hold };
+  const shared = { ...settings, plan, title, identity, candidates, isVm, tag, rules, needsMetadataKeys, hold };
 
   const limits = plan.candidates.flatMap(({ booking }) => booking.limitSeconds ?? []);
   const limitSeconds = limits.length > 0 ? Math.min(...limits) : undefined;

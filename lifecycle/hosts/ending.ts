@@ -105,7 +105,7 @@ export const endingProvider: Provider<EndingProps, Outputs> = {
   }),
   create: async (inputs) => ({ id: "ending", outs: outputsOf(inputs) }),
   async update(_id, _olds, news) {
-    if (news.note) warn(`${news.note}`);
+    if (news.note) warn(news.note);
     return { outs: outputsOf(news) };
   },
 };
