@@ -28,8 +28,11 @@ def look(host: Host, wants_idle: bool) -> dict[str, Any]:
         if not spec.get("background"):
             token = mark["token"] if (mark := owners.read(spec["unit"])) else name
             states[token], runs[token] = healths[name]["state"], spec.get("run", token)
-            stuck += [token] if is_stuck(name, spec, healths[name]) else []
-            looping += [token] if is_looping(name, spec, healths[name]) else []
+            history = health.read_history(services.folder_of(name))
+            if is_stuck(spec, healths[name], history):
+                stuck.append(token)
+                # It has failed only while it is between runs, as a run under way may yet succeed.
+                looping += [token] if states[token] == "crashing" and history["due"] else []
     # While a job runs the slice stays anyway, so its host is spared the search.
     holders = [] if "running" in states.values() else facts.holders(facts.device_nodes())
     helpers = [name for name in facts.services_holding(holders).values() if specs.get(name, {}).get("background")]
@@ -46,18 +49,12 @@ def look(host: Host, wants_idle: bool) -> dict[str, Any]:
     }
 
 
-def is_stuck(name: str, spec: dict[str, Any], now: ServiceHealth) -> bool:
+def is_stuck(spec: dict[str, Any], now: ServiceHealth, history: health.History) -> bool:
     """A job that crashes without end, or never starts, does no work. It must not keep an idle slice for ever."""
     if now["state"] == "starting":
         return time.time() > now["since"] + LONGEST_START_SECONDS
     is_endless = now["state"] == "crashing" and spec.get("maxRestarts") is None
-    return is_endless and health.is_at_longest_delay(health.read_history(services.folder_of(name)))
-
-
-def is_looping(name: str, spec: dict[str, Any], now: ServiceHealth) -> bool:
-    """A job that crashes without end has failed. That holds only between its runs, as one under way may yet succeed."""
-    is_between_runs = now["state"] == "crashing" and health.read_history(services.folder_of(name))["due"]
-    return bool(is_between_runs) and is_stuck(name, spec, now)
+    return is_endless and health.is_at_longest_delay(history)
 
 
 def has_login() -> bool:

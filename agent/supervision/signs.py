@@ -64,11 +64,8 @@ class Signs:
         if status != 0 and (was_killed or OUT_OF_MEMORY.search(self.last_output)):
             return Cause.OUT_OF_MEMORY
         has_maintenance = self.ask("maintenance-event") not in ("", "NONE", self.maintenance)
-        if (
-            self.has_caught_signal
-            or has_maintenance
-            or status in settings.get("restartExitCodes", [program.TERMINATED])
-        ):
+        asks_for_restart = status in settings.get("restartExitCodes", [program.TERMINATED])
+        if self.has_caught_signal or has_maintenance or asks_for_restart:
             return Cause.TOLD
         return Cause.CRASHED if status != 0 else None
 
