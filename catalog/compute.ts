@@ -19,6 +19,9 @@ export const ON_COMPUTE: Readonly<Partial<Record<Generation, ComputeFacts>>> = {
   tpu7x: { imageFamily: "ubuntu-accel-2404-amd64-tpu-tpu7x", bootDiskType: "hyperdisk-balanced" },
 };
 
+/** Machine types that must be asked for with one thread on each core. Source: Google's page tpu/docs/create-single-host-mig. */
+export const ONE_THREAD_MACHINES: readonly string[] = ["ct6e-standard-8t"];
+
 /** The first JAX that understands the metadata of a Compute Engine host. Source: its cloud_tpu_cluster.py. */
 export const FIRST_JAX_FOR_COMPUTE = "0.10.0";
 

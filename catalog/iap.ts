@@ -34,10 +34,10 @@ const MISUNDERSTOOD: Closing = {
 };
 const HUNG_UP: Closing = { cause: "the host closed the connection", fix: AGAIN, whileBooting: true };
 
-/** By WebSocket close code, or by the HTTP status of a handshake that failed. */
+/** By WebSocket close code, or by the HTTP status of a handshake that failed, which gcloud takes for a missing permission. */
 const CLOSINGS: Readonly<Record<number, Closing>> = {
+  ...Object.fromEntries([400, 402, 403, 404, 405, 406, 407, 409].map((status) => [status, DENIED])),
   401: SIGN_IN,
-  403: DENIED,
   1006: {
     cause: "Google's relay cannot be reached",
     fix: `Let this machine connect to ${new URL(IAP_URL).host} on port 443, with no proxy in between.`,

@@ -3,10 +3,10 @@ import type { Generation } from "./generations";
 /** When the table was last compared with Google's billing catalogue. */
 export const PRICES_DATE = "2026-10-12";
 
-type Row = readonly [onDemand: number, spot?: number, flexStart?: number];
+type Row = readonly [onDemand: number, spot?: number];
 
 // US dollars per chip and hour, by region. Only v2 and v3 price pods apart from single hosts.
-// Source: skypilot-org/skypilot-catalog at commit 006059e; flex-start from xbill9/gemma4-dev. Only the US on-demand
+// Source: skypilot-org/skypilot-catalog at commit 006059e, and for TPU7x cloud.google.com/tpu/pricing. Only the US on-demand
 // prices of v5e, v5p and v6e matched on the date above. Spot prices move monthly, so they are rough.
 export const LIST_PRICES: Readonly<Partial<Record<Generation | `${Generation} pod`, Readonly<Record<string, Row>>>>> = {
   v2: {
@@ -65,8 +65,20 @@ export const LIST_PRICES: Readonly<Partial<Record<Generation | `${Generation} po
     "us-central1": [2.7, 0.5442],
     "us-east1": [2.7, 0.5442],
     "us-east4": [2.7, 0.5777],
-    "us-east5": [2.7, 1.215, 1.35],
+    "us-east5": [2.7, 1.215],
     "us-south1": [2.7, 1.35],
     "us-west1": [2.7, 0.5442],
   },
+  tpu7x: {
+    "europe-west2": [13.2],
+    "us-central1": [12],
+  },
+};
+
+/** Flex-start and calendar mode cost the same in every region that has them. Source: cloud.google.com/tpu/pricing. */
+export const SCHEDULED_PRICES: Readonly<Partial<Record<Generation, { flexStart: number; calendar: number }>>> = {
+  v5e: { flexStart: 0.6, calendar: 0.84 },
+  v5p: { flexStart: 2.1, calendar: 2.94 },
+  v6e: { flexStart: 1.35, calendar: 1.89 },
+  tpu7x: { flexStart: 6, calendar: 8.4 },
 };

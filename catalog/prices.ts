@@ -1,6 +1,6 @@
-import { readCapacity, type Capacity } from "./capacity";
+import { readCapacity, type Capacity, type ReservationMode } from "./capacity";
 import { readGeneration, type Generation } from "./generations";
-import { LIST_PRICES } from "./list-prices";
+import { LIST_PRICES, SCHEDULED_PRICES } from "./list-prices";
 import { Problems, quote } from "./problems";
 import { describeSlice, type Slice } from "./shapes";
 import { covers, readPlace, toRegion } from "./zones";
@@ -32,6 +32,7 @@ export interface SliceSpec<S = Pick<Slice, "generation" | "chips" | "hosts">> {
   /** The least of them, if they are autoscaled. */
   readonly minSlices?: number;
   readonly capacity: Capacity;
+  readonly reservationMode?: ReservationMode;
   /** A zone, or a region if Google picks the zone. */
   readonly location: string;
 }
@@ -51,11 +52,13 @@ function ownPrice({ slice, capacity, location }: SliceSpec, prices: readonly Pri
     .sort((a, b) => (b.location?.length ?? 0) - (a.location?.length ?? 0))[0]?.usdPerChipHour;
 }
 
-function listPrice({ slice: { generation, hosts }, capacity, location }: SliceSpec): number | undefined {
+function listPrice({ slice: { generation, hosts }, capacity, reservationMode, location }: SliceSpec): number | undefined {
   const table = (hosts > 1 && LIST_PRICES[`${generation} pod`]) || LIST_PRICES[generation];
-  const [onDemand, spot, flexStart] = table?.[toRegion(location)] ?? [];
-  // A reservation bills at the on-demand rate, less whatever the team's commitment takes off.
-  return { "on-demand": onDemand, reserved: onDemand, spot, "flex-start": flexStart }[capacity];
+  const [onDemand, spot] = table?.[toRegion(location)] ?? [];
+  const { flexStart, calendar } = SCHEDULED_PRICES[generation] ?? {};
+  // A long reservation bills at the on-demand rate, less whatever the team's commitment takes off.
+  const reserved = reservationMode === "calendar" ? calendar : onDemand;
+  return { "on-demand": onDemand, reserved, spot, "flex-start": flexStart }[capacity];
 }
 
 /** `$19`, `$4.80` */

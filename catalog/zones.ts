@@ -74,9 +74,24 @@ const ZONES: Readonly<Record<Generation, readonly string[]>> = {
   tpu7x: ["us-central1-ai1a", "us-central1-c"],
 };
 
+// Compute Engine has TPUs only in the zones of Google's own table, while the Cloud TPU API lists more.
+const COMPUTE_ZONES: Readonly<Partial<Record<Generation, readonly string[]>>> = {
+  v5p: ["europe-west4-b", "us-central1-a", "us-east5-a"],
+  v6e: ["asia-northeast1-b", "europe-west4-a", "southamerica-west1-a", "us-central1-b", "us-east1-d", "us-east5-a", "us-east5-b", "us-south1-ai1b"],
+};
+
 /** Zones known to list a generation. The live list is longer and keeps growing. */
 export function zonesOf(generation: Generation): readonly string[] {
   return ZONES[generation];
+}
+
+/** Warns of a zone that is known to have a generation, but not through Compute Engine. */
+export function checkComputeZone(problems: Problems, zone: string, generation: Generation): void {
+  const known = COMPUTE_ZONES[generation];
+  if (!known || known.includes(zone) || !zonesOf(generation).includes(zone)) return;
+  problems.warn(
+    `zone "${zone}" is known to offer ${generation} only through the Cloud TPU API. Compute Engine has it in ${known.join(", ")}.`,
+  );
 }
 
 /** A zone's suffix is not always one letter: `us-south1-ai1b`. */

@@ -1,6 +1,7 @@
 import { Failure } from "../catalog/faults/failure";
 import { readGoogleMessage } from "../catalog/faults/google";
-import type { CallOptions, Google } from "./client";
+import { say } from "../remote/say";
+import { GoogleError, type CallOptions, type Google } from "./client";
 import { outlastOutage } from "./outage";
 import { poll } from "./poll";
 
@@ -22,24 +23,42 @@ export function pathIn(link: string): string {
   return link.slice(link.indexOf("projects/"));
 }
 
-export function failureIn({ errors: [first] = [] }: ComputeErrors = {}, code?: number): Failure | undefined {
-  return first && new Failure(readGoogleMessage([first.code, first.message].filter(Boolean).join(": "), code));
+export function textsIn({ errors = [] }: ComputeErrors = {}): string[] {
+  return errors.map(({ code, message }) => [code, message].filter(Boolean).join(": "));
 }
 
 /** Makes a change in Compute Engine, and waits until it is done. What has gone needs none. */
 export async function change(google: Google, path: string, call: CallOptions): Promise<void> {
-  const started = await google.find<Operation>("compute", `v1/${path}`, call);
+  const started = await inItsTurn(() => google.find<Operation>("compute", `v1/${path}`, call));
   if (started) await finish(google, path, started);
 }
 
 /** Makes a resource in a collection, unless one of its name is there, as after a call whose answer was lost. */
 export async function insert(google: Google, collection: string, body: object): Promise<void> {
   try {
-    const started = await google.call<Operation>("compute", `v1/${collection}`, { method: "POST", body });
+    const started = await inItsTurn(() =>
+      google.call<Operation>("compute", `v1/${collection}`, { method: "POST", body }),
+    );
     await finish(google, collection, started);
   } catch (error) {
     if (Failure.from(error).parts.code !== 409) throw error;
   }
+}
+
+/** Google begins no operation while the project has too many. Such a call has done nothing, so any may be sent again. */
+async function inItsTurn<T>(start: () => Promise<T>): Promise<T> {
+  let refusal: GoogleError | undefined;
+  const begun = await poll(OPERATION_SECONDS, async () => {
+    try {
+      return { operation: await start() };
+    } catch (error) {
+      if (!(error instanceof GoogleError && error.reason === "CONCURRENT_OPERATIONS_QUOTA_EXCEEDED")) throw error;
+      if (!refusal) say(`The project has too many operations running. Waiting up to ${OPERATION_SECONDS} s for a turn.`);
+      return void (refusal = error);
+    }
+  });
+  if (!begun) throw refusal;
+  return begun.operation;
 }
 
 async function finish(google: Google, path: string, started: Operation): Promise<void> {
@@ -50,6 +69,5 @@ async function finish(google: Google, path: string, started: Operation): Promise
   });
   if (!ended)
     throw new Failure({ kind: "timeout", evidence: `Google has not changed ${path} in ${OPERATION_SECONDS} s.` });
-  const failure = failureIn(ended.error, ended.httpErrorStatusCode);
-  if (failure) throw failure;
+  if (ended.error) throw new Failure(readGoogleMessage(textsIn(ended.error).join(" "), ended.httpErrorStatusCode ?? 0));
 }

@@ -1,4 +1,4 @@
-import type { Capacity } from "../catalog/capacity";
+import { RESERVATION_MODES, type Capacity, type ReservationMode } from "../catalog/capacity";
 import { quote, type Problems } from "../catalog/problems";
 
 export interface Reservation {
@@ -30,9 +30,9 @@ export function readReservationMode(
   problems: Problems,
   { reservation, reservationMode }: { readonly reservation?: string; readonly reservationMode?: string },
   prefix = "",
-): "calendar" | undefined {
+): ReservationMode | undefined {
   if (reservationMode === undefined) return undefined;
-  const mode = problems.choice(`${prefix}reservationMode`, reservationMode, ["calendar"] as const);
+  const mode = problems.choice(`${prefix}reservationMode`, reservationMode, RESERVATION_MODES);
   if (!mode || reservation !== undefined || problems.hasRefused(`${prefix}reservation`)) return mode;
   return problems.add(`${prefix}reservationMode "${mode}" needs reservation; give the reservation's name.`);
 }

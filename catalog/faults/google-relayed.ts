@@ -5,13 +5,6 @@ import { GOOGLE_FAULTS } from "./google";
 // Sources: the cluster autoscaler's Compute Engine client, TensorFlow's TPU client, Google's sign-in libraries, gcloud,
 // the TPU error glossary, GKE's page on node pools, and public reports.
 const RELAYED: Readonly<Record<string, readonly string[]>> = {
-  reservation: [
-    "Specified reservations? .{1,200} (do(es)? not exist|does not have available resources)",
-    "No available resources in specified reservations",
-    "Could not find the given reservation",
-    "requires reservation to be in READY state",
-    "Reservation \\S{1,200} is incorrect for the requested resources",
-  ],
   credentials: [
     "default credentials were not found",
     "could not find default credentials",

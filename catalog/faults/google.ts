@@ -45,13 +45,22 @@ export const GOOGLE_FAULTS: Faults = {
     fix: "Run `pulumi-tpu quota TYPE` for zones with room, delete dead queued resources, or ask for more quota.",
   },
   reservation: {
-    patterns: ["Insufficient reserved capacity", "Reservation not found"],
+    // All but the first two are Compute Engine's, as the cluster autoscaler's client has them.
+    patterns: [
+      "Insufficient reserved capacity",
+      "Reservation not found",
+      "Specified reservations? .{1,200} (do(es)? not exist|does not have available resources)",
+      "No available resources in specified reservations",
+      "Could not find the given reservation",
+      "requires reservation to be in READY state",
+      "Reservation \\S{1,200} is incorrect for the requested resources",
+    ],
     cause:
       "If you asked for a reservation, it is not in this zone, has not begun or has too few free chips. If you " +
       "asked for none, this type is not available to the project in this zone.",
     fix:
-      "With a reservation, check its name and zone, and free some of it or ask for less. With none, try another " +
-      "zone or capacity, or ask Google to admit the project.",
+      "With a reservation, check its name, its zone and reservationMode, and free some of it or ask for less. With none, " +
+      "try another zone or capacity, or ask Google to admit the project.",
   },
   stockout: {
     patterns: [
@@ -79,7 +88,9 @@ export const GOOGLE_FAULTS: Faults = {
       "denied on 'locations/",
     ],
     cause: "The zone does not exist, does not have this type, or is barred by an organization policy.",
-    fix: "Run `pulumi-tpu quota TYPE` for the zones that have it.",
+    fix:
+      "Run `pulumi-tpu quota TYPE` for the zones that have it. A zone such as us-central1-ai1a is hidden until the " +
+      "project has turned on the preview feature ai-zones-visibility.",
   },
   "gke-pool": {
     patterns: ["Use workload policy instead", "TPU topology can't be specified with single-host"],
@@ -118,8 +129,9 @@ export function googleFault(kind: string, evidence: string): FailureParts {
 }
 
 /** Gives Google's own words their kind, once, where they come in. */
-export function readGoogleMessage(message: string, code?: number): FailureParts {
-  const matcher = new Matcher(GOOGLE_FAULTS);
+export function readGoogleMessage(message: string, code?: number, faults = GOOGLE_FAULTS): FailureParts {
+  const matcher = new Matcher(faults);
   matcher.read({ text: message, from: 0, to: message.length });
-  return { ...googleFault(matcher.found[0]?.kind ?? "unknown", message), code };
+  const { kind = "unknown", cause, fix } = matcher.found[0] ?? {};
+  return { kind, evidence: message, cause, fix, code };
 }

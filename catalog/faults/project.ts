@@ -1,7 +1,7 @@
 import type { Faults } from "./fault";
 
-// Google's errors that only `explain` names. A deploy goes by their status codes: a search tries its next zone after an
-// operation that failed with no known kind, and giving these a kind there would end it.
+// Google's errors about a project. A call or an operation has a status code that a deploy goes by, so it reads these words
+// only in the errors of a group that waits, which have none.
 // Sources: the reasons in Google's ErrorInfo, the TPU error glossary, and the autoscaler's tests of Compute Engine's words.
 export const PROJECT_FAULTS: Faults = {
   "free-trial": {

@@ -145,11 +145,11 @@ export interface TpuVmArgs extends Shape, LoginArgs, MachineOptions {
    */
   readonly reservation?: string;
   /**
-   * `calendar` for a `reservation` that was requested in calendar mode. It applies to the next request that is made, and
-   * replaces no slice.
-   * @default an ordinary reservation
+   * `calendar` for a `reservation` that was requested in calendar mode, and `standard` for one that refuses the provisioning
+   * model RESERVATION_BOUND. It applies to the next request that is made, and replaces no slice.
+   * @default a long reservation, which is RESERVATION_BOUND on Compute Engine and STANDARD on the Cloud TPU API
    */
-  readonly reservationMode?: "calendar";
+  readonly reservationMode?: "calendar" | "standard";
   /**
    * For `flex-start` capacity: how long the slice runs before Google ends it.
    * @default 604800: the most that Google allows

@@ -44,7 +44,7 @@ export function googleLimit(
   { afterSeconds = 0 }: AutoRelease = {},
   { api, capacity, maxRunSeconds, reservationMode }: Booking & { readonly api: VmApi; readonly capacity: Capacity },
 ): number | undefined {
-  const isStandard = api === "compute" && capacity !== "spot" && !reservationMode;
+  const isStandard = api === "compute" && (capacity === "on-demand" || reservationMode === "standard");
   const most = capacity === "flex-start" ? maxRunSeconds : isStandard ? LIMIT_SECONDS.most : 0;
   return afterSeconds >= LIMIT_SECONDS.least && afterSeconds <= most ? afterSeconds : undefined;
 }

@@ -4,7 +4,7 @@ import { defaultApi, ON_COMPUTE, type VmApi } from "../../catalog/compute";
 import { readVmImage } from "../../catalog/images";
 import { list, Problems, quote } from "../../catalog/problems";
 import { resolveSlice, type Shape } from "../../catalog/shapes";
-import { readZone, regionOf } from "../../catalog/zones";
+import { checkComputeZone, readZone, regionOf } from "../../catalog/zones";
 import { withDefaults } from "../../inputs/declaration";
 import { readReservation, readReservationMode } from "../../inputs/reservations";
 import type { Fallback, TpuVmArgs } from "./args";
@@ -62,6 +62,7 @@ function planCandidate(problems: Problems, args: TpuVmArgs) {
   const zone = readZone(problems, args.zone, slice?.generation);
   const capacity = readCapacity(problems, args.capacity);
   if (api === "compute") checkCompute(problems, args, capacity);
+  if (api === "compute" && slice && zone) checkComputeZone(problems, zone, slice.generation);
   const rest = {
     ...planQueue(problems, args, capacity),
     vmImage: readVmImage(problems, args.vmImage, slice?.generation, api),

@@ -72,7 +72,7 @@ export class TpuVm extends TpuComponent {
     const { plan } = planned;
 
     const [main, ...fallbacks] = plan.candidates;
-    const specOf = (one: CandidatePlan) => ({ ...one, slices: plan.slices, location: one.zone });
+    const specOf = (one: CandidatePlan) => ({ ...one, ...one.booking, slices: plan.slices, location: one.zone });
     const cost = announceCosts(this, [specOf(main), ...fallbacks.map(specOf)]);
     const google = googleOf(this, args.project ?? plan.imported?.project);
     const ssh = new SshAccess(name, this, {

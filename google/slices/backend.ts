@@ -1,5 +1,5 @@
 // A slice as the rest of the package knows it, whichever of Google's APIs has it.
-import type { Capacity } from "../../catalog/capacity";
+import type { Capacity, ReservationMode } from "../../catalog/capacity";
 import type { VmApi } from "../../catalog/compute";
 import type { Failure } from "../../catalog/faults/failure";
 import type { MachineOptions } from "../../catalog/machine-options";
@@ -62,6 +62,8 @@ export interface SliceStatus {
   readonly death?: Failure;
   /** Set while Google takes a request down, after which `death` may have a better reason. */
   readonly isEnding?: boolean;
+  /** Set for a queued one whose machines Google is trying to make. That can still fail. */
+  readonly isProvisioning?: boolean;
   /** Set for a dead slice whose machines still run. */
   readonly stillBills?: boolean;
   /** Where host keys take a call each: a mark that stays the same until a host is made again, restarted or readdressed. */
@@ -76,8 +78,10 @@ export interface SliceStatus {
   readonly queued: boolean;
   /** Unset for a request that has no machines. Unlike the name, it is new for each incarnation. */
   readonly id?: string;
-  /** When its machines were made, or while it is queued, when it was asked for. */
+  /** When its machines began to bill, or while it is queued, when it was asked for. */
   readonly since?: string;
+  /** When they stopped, where Google says. */
+  readonly until?: string;
   /** When Google will drop a request that is still waiting. */
   readonly expires?: string;
   /** How long Google lets its machines run, if it has a limit. */
@@ -104,7 +108,7 @@ export interface Booking {
   /** The limit on its life that `autoRelease` asks of Google, where Google has one. */
   readonly limitSeconds?: number;
   /** How its reservation was made. */
-  readonly reservationMode?: "calendar";
+  readonly reservationMode?: ReservationMode;
   /** Only on Compute Engine. */
   readonly bootDiskSizeGb?: number;
   /** Its scopes are URLs. */
@@ -126,6 +130,8 @@ export interface SliceBackend {
   readonly waitsForEver: boolean;
   /** With `machinesOnly`, the queue is not asked, so a slice that has no machines is `gone`. */
   observe(options?: { readonly machinesOnly?: boolean }): Promise<SliceStatus>;
+  /** Throws if its hosts will never publish their keys. */
+  requireGuestAttributes(status: SliceStatus): Promise<void>;
   /** The same hosts, with the keys that they have published so far. */
   withHostKeys(hosts: readonly Host[]): Promise<Host[]>;
   /** The same hosts, with the names that IAP knows them by, where they have published those. */

@@ -1,10 +1,11 @@
 // From what is asked for to Compute Engine's messages. Source: Google's pages compute/docs/tpus/{create-multi-host-mig,tpus-and-migs}.
 // The inputs of Google's provider are made from these too, so values that may then be outputs are only passed on.
 import type { Capacity } from "../../catalog/capacity";
-import { ON_COMPUTE } from "../../catalog/compute";
+import { ON_COMPUTE, ONE_THREAD_MACHINES } from "../../catalog/compute";
 import type { Slice } from "../../catalog/shapes";
 import type { Booking, MachineRequest } from "./backend";
 
+export const GUEST_ATTRIBUTES = "enable-guest-attributes";
 const RESERVATION_KEY = "compute.googleapis.com/reservation-name";
 /** Unlike a node of the Cloud TPU API, an instance has no account and no scope unless it names them. */
 const ALL_SCOPES = ["https://www.googleapis.com/auth/cloud-platform"];
@@ -18,16 +19,18 @@ function schedulingOf(capacity: Capacity, { maxRunSeconds, limitSeconds, reserva
     "on-demand": standard,
     spot: { provisioningModel: "SPOT", preemptible: true, automaticRestart: false, instanceTerminationAction: "STOP" },
     "flex-start": { provisioningModel: "FLEX_START", ...endsAfter(limitSeconds ?? maxRunSeconds) },
-    reserved: reservationMode
-      ? { provisioningModel: "RESERVATION_BOUND", instanceTerminationAction: "DELETE" }
-      : standard,
+    // Google's page compute/docs/instances/provisioning-models has this for long reservations too.
+    reserved:
+      reservationMode === "standard"
+        ? standard
+        : { provisioningModel: "RESERVATION_BOUND", instanceTerminationAction: "DELETE" },
   };
   return { onHostMaintenance: "TERMINATE", automaticRestart: true, ...models[capacity] };
 }
 
 /** `Ready` gives each host its keys. In a template, a key that was withdrawn would come back with a repaired host. */
 function metadataAtBoot({ "ssh-keys": _keys, ...metadata }: Readonly<Record<string, string>>) {
-  return { "enable-guest-attributes": "TRUE", ...metadata };
+  return { [GUEST_ATTRIBUTES]: "TRUE", ...metadata };
 }
 
 export function workloadPolicyOf({ topology }: Slice) {
@@ -40,8 +43,10 @@ export function propertiesOf(slice: Slice, request: MachineRequest, sourceImage:
   const { network, subnetwork, externalIps, serviceAccount = "default", reservation } = identity;
   const diskType = ON_COMPUTE[slice.generation]?.bootDiskType;
   const metadata = Object.entries(metadataAtBoot(settings.metadata ?? {}));
+  const { machineType = "" } = slice;
   return {
-    machineType: slice.machineType ?? "",
+    machineType,
+    advancedMachineFeatures: ONE_THREAD_MACHINES.includes(machineType) ? { threadsPerCore: 1 } : undefined,
     disks: [{ boot: true, autoDelete: true, initializeParams: { sourceImage, diskType, diskSizeGb: bootDiskSizeGb } }],
     networkInterfaces: [
       { network, subnetwork, nicType: "GVNIC", accessConfigs: externalIps ? [{ type: "ONE_TO_ONE_NAT" }] : [] },

@@ -39,18 +39,21 @@ export interface Instance extends Machine {
   readonly status: string;
   readonly creationTimestamp?: string;
   readonly lastStartTimestamp?: string;
+  readonly lastStopTimestamp?: string;
+  readonly resourceStatus?: { readonly scheduling?: { readonly terminationTimestamp?: string } };
   readonly labelFingerprint?: string;
 }
 
 export interface Group {
   readonly id: string;
+  readonly selfLink: string;
   readonly description?: string;
   readonly creationTimestamp?: string;
   readonly baseInstanceName: string;
   readonly instanceTemplate: string;
   readonly targetSize?: number;
   readonly resourcePolicies?: { readonly workloadPolicy?: string };
-  readonly currentActions?: { readonly deleting?: number };
+  readonly currentActions?: { readonly creating?: number; readonly deleting?: number };
   readonly status?: {
     readonly isStable?: boolean;
     readonly bulkInstanceOperation?: { readonly lastProgressCheck?: { readonly error?: ComputeErrors } };
@@ -62,13 +65,16 @@ export interface Group {
   };
 }
 
-export interface ManagedInstances {
-  readonly managedInstances?: readonly { readonly lastAttempt?: { readonly errors?: ComputeErrors } }[];
+export interface ManagedInstance {
+  readonly instance: string;
+  readonly lastAttempt?: { readonly errors?: ComputeErrors };
 }
 
 /** What is at a place: a group with its template, or a lone instance, or nothing. */
 export interface Found {
   readonly group?: Group;
   readonly template?: Machine;
+  /** That of its workload policy, for as long as its status has none. */
+  readonly topology?: string;
   readonly instances: readonly Instance[];
 }

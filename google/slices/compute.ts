@@ -8,41 +8,39 @@ import { regionOf } from "../../catalog/zones";
 import type { Host } from "../../remote/request";
 import { GoogleError, type Google } from "../client";
 import { isSameDisk } from "../disks";
-import { change, failureIn, insert, pathIn } from "../operations";
+import { change, insert } from "../operations";
 import { CLAIM_LABEL, deleteUntilGone } from "../owners";
 import { poll } from "../poll";
 import { isRunning, type ClaimMarks, type DataDisk, type NodeSettings } from "./backend";
 import type { SliceBackend, SlicePlace, SliceRequest, SliceStatus } from "./backend";
-import { groupBody, propertiesOf, workloadPolicyOf } from "./compute-bodies";
-import { disksOf, metadataOf, settingsOf, statusOf } from "./compute-status";
-import type { Found, Group, Instance, Machine, ManagedInstances } from "./compute-types";
+import { groupBody, GUEST_ATTRIBUTES, propertiesOf, workloadPolicyOf } from "./compute-bodies";
+import { groupPath, managedBy, readPlace, zonePath } from "./compute-read";
+import { disksOf, settingsOf, statusOf } from "./compute-status";
+import type { Found, Instance, Machine } from "./compute-types";
+import { obstacleIn } from "./obstacles";
 import { isClaimedBy } from "./owners";
 
 const DELETE_SECONDS = 1800;
 const CLASH_SECONDS = 120;
 /** Host keys and edits take a call for each host. */
-const CALLS_AT_ONCE = 64;
+const CALLS_AT_ONCE = 32;
 
 /** Edits of disks take turns, as a device's number follows the order in which they come. */
 const inTurn = limit(1);
 
-const zonePath = ({ project, zone }: SlicePlace) => `projects/${project}/zones/${zone}`;
 const TEMPLATES = "global/instanceTemplates";
 const policiesIn = (zone: string) => `regions/${regionOf(zone)}/resourcePolicies`;
-
-export function groupPath(place: SlicePlace): string {
-  return `${zonePath(place)}/instanceGroupManagers/${place.name}`;
-}
 
 /** The description of a claim's templates and policies, which take no labels of their own. */
 export function describePart(label: string): string {
   return `${CLAIM_LABEL}=${label}`;
 }
 
+/** Only a lone instance can be started again. */
 export function gcloudCommand(action: "start" | "disown", { name, zone }: SlicePlace): string {
+  if (action === "start") return `gcloud compute instances start ${name} --zone ${zone}`;
   const hosts = `gcloud compute instances list --zones ${zone} --filter 'name~^${name}(-....)?$' --format 'value(name)'`;
-  const verb = action === "start" ? "start" : `remove-labels --labels ${CLAIM_LABEL}`;
-  return `${hosts} | xargs -n 1 gcloud compute instances ${verb} --zone ${zone}`;
+  return `${hosts} | xargs -n 1 gcloud compute instances remove-labels --labels ${CLAIM_LABEL} --zone ${zone}`;
 }
 
 export class ComputeEngine implements SliceBackend {
@@ -54,15 +52,22 @@ export class ComputeEngine implements SliceBackend {
   ) {}
 
   async observe(): Promise<SliceStatus> {
-    const status = statusOf(this.place.name, await this.read());
-    if (status.phase !== "queued" || status.obstacle) return status;
+    const found = await this.read();
+    const status = statusOf(this.place.name, found);
+    if (status.phase !== "queued" || status.obstacle || !found.group) return status;
     // A group of one host has its reason only here.
-    const path = `v1/${groupPath(this.place)}/listManagedInstances`;
-    const found = await this.google.find<ManagedInstances>("compute", path, {
-      method: "POST",
-      query: { maxResults: "1" },
+    const [first] = await managedBy(this.google, found.group);
+    return { ...status, obstacle: obstacleIn(first?.lastAttempt?.errors) };
+  }
+
+  async requireGuestAttributes({ settings }: SliceStatus): Promise<void> {
+    const value = settings.metadata?.[GUEST_ATTRIBUTES] ?? (await this.projectsOwn(GUEST_ATTRIBUTES));
+    if (/^(true|y(es)?|1)$/i.test(value)) return;
+    throw new Failure({
+      kind: "ssh",
+      evidence: "Its hosts cannot publish their keys, as their guest attributes are off.",
+      fix: `Set their metadata ${GUEST_ATTRIBUTES} to TRUE and restart Google's guest agent on them, or set pinHostKeys to false.`,
     });
-    return { ...status, obstacle: failureIn(found?.managedInstances?.[0]?.lastAttempt?.errors) };
   }
 
   withHostKeys(hosts: readonly Host[]): Promise<Host[]> {
@@ -94,7 +99,7 @@ export class ComputeEngine implements SliceBackend {
         } catch (error) {
           if (!(error instanceof Failure && error.parts.code === 412)) throw error;
           clash = error as GoogleError;
-          return void (instance = await this.readInstance(listed.name));
+          return void (instance = await this.google.find<Instance>("compute", `v1/${this.instancePath(listed.name)}`));
         }
       });
       if (!done) throw clash;
@@ -187,27 +192,24 @@ export class ComputeEngine implements SliceBackend {
     }
   }
 
-  private async read(): Promise<Found> {
-    const { name } = this.place;
-    const group = await this.google.find<Group>("compute", `v1/${groupPath(this.place)}`);
-    if (!group) return { instances: [(await this.readInstance(name)) ?? []].flat() };
-    const query = { filter: `name eq "${group.baseInstanceName}-.*"`, maxResults: "500" };
-    const [template, alike] = await Promise.all([
-      this.google.find<{ properties: Machine }>("compute", `v1/${pathIn(group.instanceTemplate)}`),
-      this.google.list<Instance>("compute", `v1/${zonePath(this.place)}/instances`, "items", { query }),
-    ]);
-    const instances = alike.filter((instance) =>
-      metadataOf(instance)["created-by"]?.endsWith(`/instanceGroupManagers/${name}`),
+  private read(): Promise<Found> {
+    return readPlace(this.google, this.place);
+  }
+
+  /** A project that may not be read may have it on. */
+  private async projectsOwn(key: string): Promise<string> {
+    const read = this.google.call<{ commonInstanceMetadata?: Machine["metadata"] }>(
+      "compute",
+      `v1/projects/${this.place.project}`,
     );
-    return { group, template: template?.properties, instances };
+    return read.then(
+      ({ commonInstanceMetadata }) => commonInstanceMetadata?.items?.find((item) => item.key === key)?.value ?? "",
+      () => "true",
+    );
   }
 
   private instancePath(name: string): string {
     return `${zonePath(this.place)}/instances/${name}`;
-  }
-
-  private readInstance(name: string): Promise<Instance | undefined> {
-    return this.google.find<Instance>("compute", `v1/${this.instancePath(name)}`);
   }
 
   private async attributesOf({ instance = "" }: Host, namespace: string): Promise<Record<string, string>> {

@@ -2,6 +2,7 @@
 import type { Google } from "../client";
 import type { SliceBackend, SlicePlace } from "./backend";
 import * as compute from "./compute";
+import { groupPath } from "./compute-read";
 import * as tpu from "./tpu-api";
 
 /** `mayBeQueued` has the queue asked even while there are no machines, which takes a further call and permission. */
@@ -13,7 +14,7 @@ export function openSlice(google: Google, place: SlicePlace, mayBeQueued = false
 
 /** Google's full name for the slice at a place. It is also the id of its entry in the state. */
 export function slicePath(place: SlicePlace): string {
-  return place.api === "compute" ? compute.groupPath(place) : tpu.nodePath(place);
+  return place.api === "compute" ? groupPath(place) : tpu.nodePath(place);
 }
 
 /** What a user types to start a stopped slice, or to take its claim's label off it. */

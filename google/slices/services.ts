@@ -10,11 +10,20 @@ export interface ServicePlace {
   readonly group?: string;
 }
 
+/** A host's guest attributes take ten queries a minute, so one answer serves all the services of one look at a slice. */
+const answers = new WeakMap<SliceBackend, Map<number | undefined, Promise<Record<string, string>[]>>>();
+
+export function publishedBy(slice: SliceBackend, worker?: number): Promise<Record<string, string>[]> {
+  const known = answers.get(slice) ?? new Map();
+  answers.set(slice, known.set(worker, known.get(worker) ?? slice.published(PUBLISHING.namespace, worker)));
+  return known.get(worker);
+}
+
 /** What may be a service's first host has published. Each slice has so many `hosts`. */
 async function attributesOf(slices: readonly SliceBackend[], hosts: number, place: Omit<ServicePlace, "token">) {
   const { workers: [first = 0] = [], group } = place;
   const slice = slices[group ? 0 : Math.floor(first / hosts)];
-  return (await slice?.published(PUBLISHING.namespace, group ? undefined : first % hosts)) ?? [];
+  return slice ? publishedBy(slice, group ? undefined : first % hosts) : [];
 }
 
 /**

@@ -63,6 +63,9 @@ export class TpuApi implements SliceBackend {
     return statusOf(this.place.name, node, machinesOnly ? undefined : await this.readRequest(node));
   }
 
+  /** A node always has them, unless a policy makes the call fail. */
+  async requireGuestAttributes(): Promise<void> {}
+
   async withHostKeys(hosts: readonly Host[]): Promise<Host[]> {
     const call = { method: "POST", body: { queryPath: "hostkeys/" } } as const;
     const found = await this.google.find<GuestAttributes>("tpu", `v2/${this.path}:getGuestAttributes`, call);

@@ -19,14 +19,15 @@ export interface Terms extends ClaimMarks {
 export const LEFT_OVER = "left-over";
 
 const FOR_ONE_CANDIDATE = ["stockout", "quota", "ip-quota", "reservation", "not-admitted", "wrong-zone", "preemption"];
-/** The google.rpc codes PERMISSION_DENIED and UNAUTHENTICATED. */
-const DENIED = [7, 16];
+/** The google.rpc codes PERMISSION_DENIED and UNAUTHENTICATED, and the HTTP statuses that Compute Engine has for them. */
+const DENIED = [7, 16, 403, 401];
 
 /** A call that is refused for a reason that we do not know would be refused anywhere. An operation that fails may not. */
 function judged(error: unknown): Failure {
   const failure = Failure.from(error);
-  const { kind, code = Infinity } = failure.parts;
-  const hasFailedLate = kind === "unknown" && code < 100 && !(error instanceof GoogleError) && !DENIED.includes(code);
+  const { kind, code } = failure.parts;
+  const isOfOperation = code !== undefined && !(error instanceof GoogleError);
+  const hasFailedLate = kind === "unknown" && isOfOperation && !DENIED.includes(code);
   return FOR_ONE_CANDIDATE.includes(kind) || hasFailedLate ? new Refusal(failure.parts) : failure;
 }
 

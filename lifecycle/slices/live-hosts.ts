@@ -18,8 +18,9 @@ export async function readHosts(
 ): Promise<LiveHosts | undefined> {
   const backend = backendOf(ref);
   const named = ref.throughIap ? await backend.withInstances(status.hosts).catch(withoutNames) : status.hosts;
+  if (ref.throughIap && named.some(({ instance }) => !instance)) return undefined;
   const hosts = pin ? await backend.withHostKeys(named).catch(withoutHostKeys) : named;
-  if (hosts.some(({ hostKey, instance }) => (pin && !hostKey) || (ref.throughIap && !instance))) return undefined;
+  if (pin && hosts.some(({ hostKey }) => !hostKey)) return undefined;
   return { hosts, incarnation: `${status.id}-${digest(hosts.map((host) => host.hostKey).join())}` };
 }
 

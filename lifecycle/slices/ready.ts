@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { Failure } from "../../catalog/faults/failure";
 import { isRunning, type NodeSettings, type SliceStatus } from "../../google/slices/backend";
 import type { ReleaseRules, ReleaseTarget } from "../../remote/auto-release";
@@ -56,6 +57,9 @@ type ReadyProps = ReadyInputs & Checked & Reading & { readonly releaseTarget?: R
 
 /** A new key takes a minute at most to reach the hosts. Past that, a failed login will not mend by waiting. */
 const LOGIN_SECONDS = 180;
+/** In seconds. A host's guest attributes take ten queries a minute, and past that Google may drop the write of its keys. */
+const KEY_PAUSES = [0.3, 1, 4, 10];
+const LONGEST_KEY_PAUSE = 15;
 
 function checkShape({ identity }: SliceStatus, { shape }: ReadyProps): void {
   const { acceleratorType, topology, chipsPerHost } = identity ?? {};
@@ -96,12 +100,16 @@ async function untilLoginWorks(wait: WaitForHosts, login: Login, authorize: stri
 async function becomeReady(before: Partial<ReadyProps>, props: ReadyProps): Promise<ReadyProps & SliceRecord> {
   const wait = new WaitForHosts(props, props);
   await wait.untilGranted();
+  const pauses = [...KEY_PAUSES];
   const live = await wait.until(
     "its hosts to publish their keys",
     async (status) => {
       checkShape(status, props);
       await applySettings(props, status, givenBy(props, before.settings), props.settings);
-      return readHosts(props, status, props.pinHostKeys);
+      const hosts = await readHosts(props, status, props.pinHostKeys);
+      if (hosts) return hosts;
+      await backendOf(props).requireGuestAttributes(status);
+      return void (await sleep(1000 * (pauses.shift() ?? LONGEST_KEY_PAUSE)));
     },
     () =>
       new Failure({

@@ -1,9 +1,11 @@
 // Following one slice from its request on, and telling a wait that is worth going on with from one that is not.
 import { secondsSince } from "../../catalog/amounts";
+import { USUAL_WAIT_SECONDS } from "../../catalog/capacity";
 import { Failure } from "../../catalog/faults/failure";
 import { googleFault } from "../../catalog/faults/google";
 import { OUTAGE_SECONDS, outlastOutage } from "../../google/outage";
 import type { SliceBackend, SliceStatus } from "../../google/slices/backend";
+import { INCURABLE, WAITING } from "../../google/slices/obstacles";
 
 export interface WaitTerms {
   /** Whether it may wait for capacity. If not, Google's first no ends the wait. */
@@ -23,7 +25,6 @@ export const FIRST_REMINDER_SECONDS = 120;
 export const WAIT_ON = "Run `pulumi up` again to wait on, or raise bootTimeoutSeconds.";
 /** How long to wait for Google's reason for ending a request. */
 export const REASON_SECONDS = 600;
-const INCURABLE = ["quota", "ip-quota", "reservation"];
 
 export class Wait {
   /** What the last look found. */
@@ -83,13 +84,17 @@ export class Wait {
     return death.kind === "preemption" ? new Failure(googleFault("queued-resource", evidence)) : death;
   }
 
-  /** With no queue any obstacle ends the wait. With one, it is those that waiting will not cure, and the deadline. */
-  private reasonToCancel({ phase, state, obstacle, since }: SliceStatus): Failure | undefined {
+  /** With no queue a stock-out ends the wait. With one, it is the obstacles that waiting will not cure, and the deadline. */
+  private reasonToCancel({ phase, state, obstacle, since, isProvisioning }: SliceStatus): Failure | undefined {
     const { waits, expireSeconds = Infinity, bootSeconds } = this.limits;
     if (phase !== "queued" || !this.endsTheWait) return undefined;
-    if (obstacle && (!waits || INCURABLE.includes(obstacle.kind))) return obstacle;
-    if (!waits && this.seconds >= bootSeconds)
-      return new Failure(googleFault("stockout", `It is still ${state} after ${bootSeconds} s.`));
+    const stockOut = (evidence: string) => new Failure(googleFault("stockout", evidence));
+    if (!waits && this.seconds >= bootSeconds) return stockOut(`It is still ${state} after ${bootSeconds} s.`);
+    // Its obstacle is then that of an earlier try.
+    if (isProvisioning) return undefined;
+    if (obstacle && (INCURABLE.includes(obstacle.kind) || (!waits && obstacle.kind !== WAITING))) return obstacle;
+    if (obstacle && !waits && this.seconds >= Math.min(USUAL_WAIT_SECONDS, bootSeconds / 4))
+      return stockOut(obstacle.parts.evidence);
     if (!waits || !since || secondsSince(since) < expireSeconds) return undefined;
     const why = obstacle ? ` Google says: ${obstacle.parts.evidence}` : "";
     const fix = "Run `pulumi up` to wait again, raise queue.expireSeconds, or try another zone.";

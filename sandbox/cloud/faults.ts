@@ -14,10 +14,13 @@ export const FAULTS: Readonly<Record<string, string>> = {
   "quota-hung": "The quota APIs never answer, or one of them",
   "quota-hidden": "Quota metrics are hidden from the project, or those that contain =TEXT",
   "slow-boot": "Nodes take =SECONDS to become ready",
-  "slow-grant": "Queued requests stay PROVISIONING for =SECONDS, with no node, and cannot be deleted meanwhile",
+  "slow-grant":
+    "Groups wait for =SECONDS. Queued requests stay PROVISIONING so long, with no node, and cannot be deleted meanwhile",
+  "bad-group": "Groups cannot make their hosts, for a fault of their =reservation, a =permission or a =policy",
+  "slow-keys": "New hosts write their keys to their guest attributes =SECONDS after they have started",
   unhealthy: "Every node, or the node =NAME, is READY but UNHEALTHY_MAINTENANCE, and its hosts are down",
   "api-outage": "Google's APIs answer 503, for =SECONDS or until this is switched off",
-  "calendar-mode": "Reservations are in calendar mode, and refuse a request that is not bound to them",
+  "calendar-mode": "Reservations of the Cloud TPU API are in calendar mode, and refuse a request that is not bound to them",
   "no-host-keys":
     "Guest attributes are switched off, so hosts can publish neither their keys nor their services' health",
   "os-login": "The project requires OS Login, so keys in metadata do nothing",

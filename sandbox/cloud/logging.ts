@@ -1,5 +1,5 @@
 // Cloud Logging's entries. Source: the API's reference for entries.write and entries.list, and its query language.
-import type { Service } from "./cloud";
+import type { Cloud, Service } from "./cloud";
 import { ApiError, refuseUnknownFields, type Json } from "./http";
 
 const ENTRY = {
@@ -23,6 +23,13 @@ function passes(entry: Json, filter: string): boolean {
       .reduce((inner, key) => inner?.[key], entry);
     return operator === "=" ? value === text : value >= text;
   });
+}
+
+/** Notes what Google has done to a resource by itself. Source: its page tpu/docs/audit-logs. */
+export function logSystemEvent(cloud: Cloud, methodName: string, resourceName: string): void {
+  const logName = `projects/${resourceName.split("/")[1]}/logs/cloudaudit.googleapis.com%2Fsystem_event`;
+  const entry = { logName, protoPayload: { methodName, resourceName }, timestamp: new Date().toISOString() };
+  cloud.table<Json[]>("_logs").entries?.push(entry);
 }
 
 export const logging: Service = (cloud) => {

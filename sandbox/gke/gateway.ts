@@ -32,6 +32,6 @@ const dns = createSocket("udp4", (query, { port, address }) => {
   if (query.length > HEADER_BYTES + 4) dns.send(answer(query), port, address);
 });
 // A pod learns its slice from variables. JAX still looks in `tpu-env` for those of a multislice.
-void serveMetadata(GATEWAY.router, 80, () => ({ "tpu-env": "" })).then(() =>
+void serveMetadata(GATEWAY.router, 80, { attributes: () => ({ "tpu-env": "" }) }).then(() =>
   dns.bind(53, GATEWAY.router, () => console.log("ready")),
 );

@@ -14,8 +14,10 @@ import { run } from "../tools/programs";
 import { imagePrograms } from "../tools/python";
 import type { Chips } from "./hardware";
 import { configureServer, hostEnvironment, installImage, provideUsers } from "./image";
+import { GuestAttributes } from "./guest-attributes";
 import { serveMetadata } from "./metadata";
 import { ancestorAmong, processAtPort, signalHosts } from "./processes";
+import { runStartupScript, withoutUsersScripts } from "./startup";
 import { installSystem, shutDown, startSession, startUnits } from "./system";
 import { Troubles } from "./troubles";
 
@@ -36,6 +38,8 @@ export interface Machine {
   attributes?(): Record<string, string>;
   /** Lays out the devices of its data disks under its root. */
   fitDisks?(root: string): void;
+  /** Tells Google that it has powered itself off. */
+  onPowerOff?(): void;
 }
 
 interface Host extends Machine {
@@ -58,6 +62,7 @@ export const RELAY = { address: "127.0.0.35", source: { address: "35.235.240.1" 
 export class Fleet {
   private readonly hosts = new Map<string, Host>();
   private readonly addresses = new Set<string>();
+  readonly guest = new GuestAttributes();
   /** Accepted connections so far, as `id` of the host. */
   readonly logins: string[] = [];
 
@@ -84,7 +89,8 @@ export class Fleet {
 
   /** Its guest attributes that begin with `queryPath`, as the APIs list them. */
   published(id: string, queryPath = "", more: Record<string, string> = {}) {
-    return Object.entries({ "hostkeys/ssh-ed25519": this.hostKey(id), ...more, ...this.guestAttributes(id) })
+    const key = this.guest.lacksKeys(id) ? {} : { "hostkeys/ssh-ed25519": this.hostKey(id) };
+    return Object.entries({ ...key, ...more, ...this.guestAttributes(id) })
       .filter(([path]) => path.startsWith(queryPath))
       .map(([path, value]) => ({ namespace: path.split("/")[0], key: path.split("/")[1], value }));
   }
@@ -120,6 +126,8 @@ export class Fleet {
         servers: new Set<number>(),
       };
       this.hosts.set(machine.id, host);
+      const late = fresh && this.cloud.fault("slow-keys");
+      if (late) this.cloud.later(Number(late.value ?? 5) * 1000, this.guest.writeKeysLater(machine.id));
       await this.applyFaults(host);
     }
   }
@@ -162,27 +170,26 @@ export class Fleet {
       host.listeners.push(listener.listen(this.port, address));
       await once(listener, "listening");
     }
-    const attributes = () => host.attributes?.() ?? {};
-    const reaches = (address: string, port: number) => this.reachesPort(host, address, port);
-    const publish = (path: string, value: string) =>
-      !this.cloud.fault("no-host-keys") && Boolean(Object.assign(this.guestAttributes(host.id), { [path]: value }));
-    const resolve = (name: string) => this.machineNamed(name)?.internal;
-    host.listeners.push(
-      await serveMetadata(
-        host.internal,
-        this.metadataPort,
-        attributes,
-        reaches,
-        publish,
-        resolve,
-        accountOf(this.cloud),
-        () => ({
-          preempted: host.isPreempted ? "TRUE" : "FALSE",
-          "maintenance-event": has("maintenance") ? "TERMINATE_ON_HOST_MAINTENANCE" : "NONE",
-        }),
-      ),
-    );
+    const publish = (path: string, value: string) => {
+      if (!this.guest.count(host.id)) return 429;
+      if (this.cloud.fault("no-host-keys")) return 403;
+      return ((this.guestAttributes(host.id)[path] = value), 200);
+    };
+    const server = await serveMetadata(host.internal, this.metadataPort, {
+      attributes: () => withoutUsersScripts(host.attributes?.() ?? {}),
+      reaches: (address, port) => this.reachesPort(host, address, port),
+      publish,
+      resolve: (name) => this.machineNamed(name)?.internal,
+      account: accountOf(this.cloud),
+      instance: () => ({
+        preempted: host.isPreempted ? "TRUE" : "FALSE",
+        "maintenance-event": has("maintenance") ? "TERMINATE_ON_HOST_MAINTENANCE" : "NONE",
+      }),
+      powerOff: () => void this.halt([host.id], "keep").then(host.onPowerOff),
+    });
+    host.listeners.push(server);
     await startUnits(host.root, this.environmentOf(host, false, false));
+    runStartupScript(host.root, host.attributes?.() ?? {}, this.environmentOf(host, false, false));
   }
 
   private get metadataPort(): number {

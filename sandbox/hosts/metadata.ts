@@ -9,7 +9,6 @@ const ATTRIBUTES = "/computeMetadata/v1/instance/attributes/";
 const ACCOUNT = "/computeMetadata/v1/instance/service-accounts/default/";
 /** With their limits. Source: Google's compute/docs/metadata/manage-guest-attributes. */
 const GUEST_ATTRIBUTE = /^\/computeMetadata\/v1\/instance\/guest-attributes\/([\w-]+\/[\w-]{1,128})$/;
-const WRITES_A_MINUTE = 10;
 
 export interface TpuHost {
   readonly name: string;
@@ -60,26 +59,23 @@ function asTpuEnv(values: object): string {
     .join("");
 }
 
-/** The sandbox's own paths, `/firewall?to=ADDRESS&port=PORT` and `/dns?name=NAME`, stand for the network. */
-export async function serveMetadata(
-  address: string,
-  port: number,
-  attributes: () => Readonly<Record<string, string>>,
-  reaches: (address: string, port: number) => boolean = () => true,
-  /** Keeps a guest attribute. False if they are switched off. */
-  publish: (path: string, value: string) => boolean = () => false,
-  resolve: (name: string) => string | undefined = () => undefined,
-  account: Readonly<Record<string, string>> = {},
+/** What a metadata server asks of its machine. */
+export interface MetadataSource {
+  attributes(): Readonly<Record<string, string>>;
+  reaches?(address: string, port: number): boolean;
+  /** Keeps a guest attribute, and gives the HTTP status. */
+  publish?(path: string, value: string): number;
+  resolve?(name: string): string | undefined;
+  readonly account?: Readonly<Record<string, string>>;
   /** What stands directly under `instance/`. */
-  instance: () => Readonly<Record<string, string>> = () => ({}),
-): Promise<Server> {
-  let writes: number[] = [];
-  const write = (path: string, value: string): number => {
-    writes = writes.filter((at) => at > Date.now() - 60_000);
-    if (writes.length >= WRITES_A_MINUTE) return 429;
-    writes.push(Date.now());
-    return publish(path, value) ? 200 : 403;
-  };
+  instance?(): Readonly<Record<string, string>>;
+  powerOff?(): void;
+}
+
+/** The sandbox's own paths, `/firewall?to=ADDRESS&port=PORT`, `/dns?name=NAME` and `/power-off`, stand for the machine. */
+export async function serveMetadata(address: string, port: number, source: MetadataSource): Promise<Server> {
+  const { attributes, reaches = () => true, publish: write = () => 403, resolve = () => undefined } = source;
+  const { account = {}, instance = () => ({}), powerOff } = source;
   const server = createServer(async (request, response) => {
     const { url = "", headers, method } = request;
     const { pathname, searchParams: query } = new URL(url, "http://host");
@@ -90,6 +86,7 @@ export async function serveMetadata(
     response.shouldKeepAlive = false;
     if (pathname === "/firewall") response.end(String(reaches(query.get("to") ?? "", Number(query.get("port")))));
     else if (pathname === "/dns") response.end(resolve(query.get("name") ?? ""));
+    else if (pathname === "/power-off") response.end(powerOff);
     else if (headers["metadata-flavor"] !== "Google") response.writeHead(403).end("Missing Metadata-Flavor header.");
     else if (guest)
       response

@@ -29,6 +29,7 @@ export async function installSystem(root: string, programs: string, lacksDocker 
     systemctl: `exec ${python("systemctl")} "$@"`,
     journalctl: 'for last; do :; done\ntail -n 8 "$PULUMI_TPU_ROOT/run/systemd/${last#*=}.journal" 2>/dev/null',
     loginctl: LOGINCTL,
+    poweroff: 'exec /usr/bin/curl --silent --noproxy "*" "http://$GCE_METADATA_HOST/power-off"',
     docker: `exec ${python("docker", dirname(await libtpuPython()))} "$@"`,
     "apt-get": `exec ${python("apt_get")} "$@"`,
     // Google's signing key is answered here, so that no host asks Google for it.

@@ -1,5 +1,5 @@
 // What Compute Engine refuses in a group of TPU machines. Sources: Google's pages compute/docs/tpus/{tpu-machines,
-// tpus-and-migs,create-multi-host-mig}, and the errors that users quote.
+// tpus-and-migs,create-multi-host-mig,create-single-host-mig}, and the errors that users quote.
 import { chipsIn, machineType, singleHostTopology, type TpuFamily } from "../../gke/machines";
 import type { Cloud } from "../cloud";
 import { exists, fullName, networkName } from "../compute-names";
@@ -72,7 +72,9 @@ export function admitGroup(cloud: Cloud, name: string, group: Json): void {
   if (model === "FLEX_START" && !(action === "DELETE" && scheduling.maxRunDuration))
     refuse("A Flex-start VM in a group needs a maximum run duration and the termination action DELETE.");
   const isReserved = properties.reservationAffinity?.consumeReservationType === "SPECIFIC_RESERVATION";
-  if (isReserved && cloud.fault("calendar-mode") && model !== "RESERVATION_BOUND")
+  if (isReserved && model !== "RESERVATION_BOUND")
     refuse("The reservation requires the provisioning model RESERVATION_BOUND.");
+  if (properties.machineType === "ct6e-standard-8t" && properties.advancedMachineFeatures?.threadsPerCore !== 1)
+    refuse("The machine type ct6e-standard-8t requires one thread per core.");
   for (const part of Object.values(networkOf(name, properties))) if (!exists(cloud, part)) notFound(part);
 }

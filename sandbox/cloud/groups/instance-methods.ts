@@ -67,6 +67,7 @@ export function serveInstanceMethods(cloud: Cloud): void {
     if (cloud.fault("no-host-keys"))
       throw new ApiError(412, "Constraint constraints/compute.disableGuestAttributesAccess violated.");
     const isOn = instance.status === "RUNNING" && /^true$/i.test(metadataOf(instance)["enable-guest-attributes"] ?? "");
+    fleetOf(cloud).guest.count(hostIdOf(instance));
     const items = isOn ? fleetOf(cloud).published(hostIdOf(instance), queryPath) : [];
     if (items.length === 0)
       throw new ApiError(404, `The resource '${queryPath}' of type 'Guest Attribute' was not found.`);

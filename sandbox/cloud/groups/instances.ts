@@ -49,7 +49,7 @@ export function newInstances(cloud: Cloud, group: Json): Json[] {
       name: names[worker],
       selfLink: linkTo(path),
       zone: linkTo(zone),
-      status: "STAGING",
+      status: "PENDING",
       creationTimestamp: new Date().toISOString(),
       machineType: linkTo(`${zone}/machineTypes/${properties.machineType}`),
       disks: [{ ...boot, deviceName: "persistent-disk-0", source: linkTo(`${zone}/disks/${names[worker]}`) }],
@@ -72,7 +72,15 @@ export function giveAddresses(cloud: Cloud, { networkInterfaces: [nic] }: Json):
 
 export const hostIdOf = ({ id }: Json): string => id.slice(-8);
 
-export async function boot(cloud: Cloud, group: Json): Promise<void> {
+/** A limit counts from the first start, and a reboot keeps it. */
+function noteStart(instance: Json): void {
+  const limit = instance.scheduling?.maxRunDuration?.seconds;
+  instance.lastStartTimestamp = new Date().toISOString();
+  const terminationTimestamp = limit && new Date(Date.now() + limit * 1000).toISOString();
+  if (limit) instance.resourceStatus ??= { scheduling: { terminationTimestamp } };
+}
+
+export async function boot(cloud: Cloud, group: Json, onPowerOff: (instance: Json) => void): Promise<void> {
   const { properties, family, chipsPerHost, topology } = shapeOf(cloud, group);
   const { kind, hosts } = await describeTopology(`${family.libtpu}:${topology}`);
   const instances = instancesOf(cloud, group);
@@ -80,7 +88,7 @@ export async function boot(cloud: Cloud, group: Json): Promise<void> {
     address: nic.networkIP,
     devices: hosts[worker] ?? [],
   }));
-  for (const instance of instances) instance.lastStartTimestamp = new Date().toISOString();
+  instances.forEach(noteStart);
   const hasDriver = IMAGES[family.prefix]?.test(properties.disks[0].initializeParams.sourceImage);
   const machines = instances.map((instance, worker): Machine => ({
     id: hostIdOf(instance),
@@ -89,6 +97,7 @@ export async function boot(cloud: Cloud, group: Json): Promise<void> {
     internal: instance.networkInterfaces[0].networkIP,
     external: instance.networkInterfaces[0].accessConfigs?.[0]?.natIP,
     lacksDocker: true,
+    onPowerOff: () => onPowerOff(instance),
     place: () => ({ ...networkOf(pathOf(group), properties), tags: instance.tags.items ?? [] }),
     sshKeys: () => keysOf(cloud, metadataOf(instance)),
     attributes: () => metadataOf(instance),

@@ -6,7 +6,7 @@ import { clock } from "../tpu/operations";
 import { admitGroup } from "./admission";
 import { serveInstanceMethods } from "./instance-methods";
 import { boot, fingerprint, instancesOf, pathOf } from "./instances";
-import { advance, create, enter, lifeOf, shown, suffer } from "./life";
+import { advance, create, CREATING, enter, lifeOf, powerOff, shown, suffer } from "./life";
 
 const GROUPS = `${PROJECT}/{scope*}/instanceGroupManagers`;
 
@@ -21,7 +21,7 @@ export const groups: Service = async (cloud) => {
   const groupOf = (request: ApiRequest): Json => table[nameOf(request)] ?? notFound(nameOf(request));
   const allIn = (request: ApiRequest) => [
     ...Object.values(table)
-      .filter(({ zone }) => zone === placeOf(request.params).zone)
+      .filter((group) => pathOf(group).startsWith(`projects/${request.params.project}/${request.params.scope}/`))
       .map((group) => shown(cloud, group)),
     ...(poolGroups.get(cloud)?.(request) ?? []),
   ];
@@ -61,15 +61,15 @@ export const groups: Service = async (cloud) => {
     return operationOn(cloud, pathOf(group), request, true);
   });
   cloud.api.on(`POST ${GROUPS}/{name}/listManagedInstances`, (request) => {
-    const { members, error } = lifeOf(cloud, groupOf(request));
+    const { members, errors, phase } = lifeOf(cloud, groupOf(request));
     const managedInstances = members.map((path) => {
       const { id, status = "PENDING" } = cloud.table("instances")[path] ?? {};
-      const lastAttempt = error && { errors: { errors: [error] } };
+      const lastAttempt = errors && { errors: { errors } };
       return {
         instance: linkTo(path),
         id,
         instanceStatus: status,
-        currentAction: id ? "NONE" : "CREATING",
+        currentAction: CREATING.includes(phase) ? "CREATING" : "NONE",
         lastAttempt,
       };
     });
@@ -78,7 +78,8 @@ export const groups: Service = async (cloud) => {
   serveInstanceMethods(cloud);
 
   for (const group of Object.values(table))
-    if (instancesOf(cloud, group)[0]?.status === "RUNNING") await boot(cloud, group);
+    if (instancesOf(cloud, group)[0]?.status === "RUNNING")
+      await boot(cloud, group, (instance) => powerOff(cloud, group, instance));
   cloud.onFaults(async () => {
     // A group may be deleted while another's hosts are being stopped.
     for (const path of Object.keys(table)) if (table[path]) await suffer(cloud, table[path]);

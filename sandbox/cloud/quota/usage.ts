@@ -46,6 +46,9 @@ export function instances(cloud: Cloud): Json[] {
   return [...Object.values(cloud.table("instances")), ...nodes];
 }
 
+/** An instance that waits has nothing yet. */
+const holdsQuota = ({ status }: Json) => status !== "PENDING";
+
 function draws(cloud: Cloud): Draw[] {
   const requests = cloud.table("queuedResources");
   return [
@@ -54,7 +57,7 @@ function draws(cloud: Cloud): Draw[] {
       ...addressDraws(node.name, node.networkConfig?.enableExternalIps ? acceleratorOf(node, "").hosts : 0),
     ]),
     ...Object.values(requests).flatMap((request) => nodeDraws(request.name, request.tpu.nodeSpec[0].node, request)),
-    ...instances(cloud).flatMap(instanceDraws),
+    ...instances(cloud).filter(holdsQuota).flatMap(instanceDraws),
   ];
 }
 

@@ -6,6 +6,7 @@ import { tpuAttributes } from "../../hosts/metadata";
 import { describeTopology } from "../../tools/libtpu";
 import type { Cloud } from "../cloud";
 import type { Json } from "../http";
+import { logSystemEvent } from "../logging";
 import { keysOf } from "../os-login";
 import { fitDisks } from "../storage";
 import { acceleratorOf } from "./accelerators";
@@ -150,6 +151,7 @@ export async function suffer(cloud: Cloud, node: Json): Promise<void> {
     await followHealth(cloud, node, true);
     if (node.health) await sleep(STEP_MS);
     enter(cloud, node, "PREEMPTED");
+    logSystemEvent(cloud, "tpu.nodes.terminate", node.name);
     finish(cloud, node.name, { code: 10, message: "The node was preempted." });
     await halt(cloud, node, "wipe");
   } else if (node.state === "READY" && (cloud.fault("repair") || cloud.fault("reboot"))) {

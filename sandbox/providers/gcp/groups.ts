@@ -11,6 +11,7 @@ function propertiesOf({ project, region, networkInterfaces, serviceAccount, sche
   return {
     machineType: inputs.machineType,
     canIpForward: inputs.canIpForward,
+    advancedMachineFeatures: inputs.advancedMachineFeatures,
     // The provider's schema turns the other two on by default.
     shieldedInstanceConfig: inputs.shieldedInstanceConfig && {
       enableVtpm: true,
@@ -42,7 +43,7 @@ function propertiesOf({ project, region, networkInterfaces, serviceAccount, sche
 }
 
 const PROPERTIES =
-  "canIpForward shieldedInstanceConfig machineType tags metadata disks networkInterfaces serviceAccount scheduling reservationAffinity";
+  "advancedMachineFeatures canIpForward shieldedInstanceConfig machineType tags metadata disks networkInterfaces serviceAccount scheduling reservationAffinity";
 
 const template = computeResource(() => "global/instanceTemplates", {
   replaces: ["description", "region", "labels", ...PROPERTIES.split(" ")],
