@@ -20,15 +20,20 @@ NO_ROLE = "release-role"
 
 
 def prove(target: ReleaseTarget) -> None:
-    """Google checks the right to delete before it looks for the name, so deleting one that nothing has shows it."""
-    path, mark, query = target["deleteUrl"].partition("?")
-    call("DELETE", f"{path.rpartition('/')[0]}/pulumi-tpu-probe-{secrets.token_hex(8)}{mark}{query}", target["role"])
+    prove_delete(target)
     log(target, {}, dry_run=True)
 
 
-def record(target: ReleaseTarget, payload: Mapping[str, Any]) -> None:
-    """Says why a slice goes. remote/auto-release.ts reads it."""
-    log(target, {"slice": target["name"], **payload}, {"claim": target["claim"], "lease": target["lease"]})
+def prove_delete(target: ReleaseTarget) -> None:
+    """Google checks the right to delete before it looks for the name, so deleting one that nothing has shows it."""
+    path, mark, query = target["deleteUrl"].partition("?")
+    call("DELETE", f"{path.rpartition('/')[0]}/pulumi-tpu-probe-{secrets.token_hex(8)}{mark}{query}", target["role"])
+
+
+def record(target: ReleaseTarget, payload: Mapping[str, Any], is_taken: bool) -> None:
+    """Says why a slice goes, for google/endings.ts. One that nobody took may be a spare beside its claim's slice."""
+    labels = {"claim" if is_taken else "untaken": target["claim"], "lease": target["lease"]}
+    log(target, {"slice": target["name"], **payload}, labels)
 
 
 def log(
@@ -49,17 +54,20 @@ def delete(target: ReleaseTarget) -> None:
     call("DELETE", target["deleteUrl"], target["role"])
 
 
-def call(method: str, url: str, role: str, body: object = None) -> None:
+def call(method: str, url: str, role: str, body: object = None) -> Any:
+    """Gives Google's answer, which is empty for what does not exist."""
     try:
         status, token = metadata.call("GET", ACCOUNT + "token")
         if status != 200:
             raise HostFailure(NO_ROLE, f"the hosts have no service account; give them one with {role}")
         headers = {"Authorization": f"Bearer {json.loads(token)['access_token']}", "Content-Type": "application/json"}
         data = json.dumps(body).encode() if body else None
-        urllib.request.urlopen(urllib.request.Request(url, data, headers, method=method), timeout=CALL_SECONDS).close()
+        request = urllib.request.Request(url, data, headers, method=method)
+        with urllib.request.urlopen(request, timeout=CALL_SECONDS) as answer:
+            return json.loads(answer.read() or "{}")
     except urllib.error.HTTPError as refusal:
-        if (method, refusal.code) == ("DELETE", 404):
-            return
+        if refusal.code == 404 and role != LOG_ROLE:
+            return {}
         said = " ".join(refusal.read().decode(errors="replace").split())[:400]
         if refusal.code != 403:
             raise HostFailure("release-google", f"Google answers with HTTP {refusal.code}", said) from None

@@ -8,11 +8,12 @@
   services/<name>/, mounts/<name>/      spec.json, and for a service its supervisor, port, state, history and logs
   files/<name>/                         placed.json lists what was copied to each folder, and owners.json by whom
   soft/<name>.env                       this host's place in its soft slice
-  auto-release/                         spec.json, the daemon that gives the slice back, and the mark `deployed`
+  auto-release/                         spec.json, the daemon, and the marks `deployed` and `had-jobs`
   agents/<hash>                         on worker 0, the agent of each release that has run a step
   locks/  tools/  mutexes/  containers/
 /var/lib/pulumi-tpu/owners/<unit>       the owner of a service or a mount, as units are shared by all users
 /var/lib/pulumi-tpu/deploys.lock        with autoRelease, what a deploy, a `run` or a `cp` holds
+/var/lib/pulumi-tpu/first-boot.pyz      the daemon that a start-up script has left, with the time of the first boot
 """
 
 from __future__ import annotations

@@ -6,7 +6,8 @@ import { chooseSlice, type StackSlice } from "../state/slice-record";
 import type { StateResource } from "../state/stack";
 import { joinedSlicesIn } from "../state/targets";
 import { StackGoogle } from "./stack-google";
-import { entriesIn, observe, troubleOf } from "./stack-slices";
+import { troubleOf } from "./slice-trouble";
+import { entriesIn, observe } from "./stack-slices";
 
 export interface SliceOptions {
   readonly stack?: string;

@@ -1,18 +1,15 @@
 // A stack's slices as they are right now, from its state and Google's API. It needs no secret and no SSH.
-import { describeSeconds, secondsSince } from "../catalog/amounts";
-import { pulumiCommand, replaceCommand, sliceName } from "../catalog/commands";
+import { sliceName } from "../catalog/commands";
 import { Failure } from "../catalog/faults/failure";
-import { hourlyCost } from "../catalog/prices";
-import { Problems } from "../catalog/problems";
-import { resolveSlice } from "../catalog/shapes";
 import { readRelease } from "../google/endings";
-import { commandTo, openSlice } from "../google/slices";
+import { openSlice } from "../google/slices";
 import type { Phase, SliceBackend, SlicePlace, SliceStatus } from "../google/slices/backend";
 import { isClaimedBy } from "../google/slices/owners";
-import { describeRelease, type Release, type ReleaseTarget } from "../remote/auto-release";
+import type { Release, ReleaseTarget } from "../remote/auto-release";
 import { lifecycleKind } from "../state/lifecycle-types";
 import type { StackService } from "../state/service-record";
 import { nameOf, type StateResource } from "../state/stack";
+import { seenEnd, type Tags } from "../state/tags";
 import type { StackGoogle } from "./stack-google";
 
 export type SliceState = Phase | "releasing" | "released" | "parked" | "unknown";
@@ -40,12 +37,12 @@ export interface LiveSlice extends SliceEntry {
   readonly release?: Release;
   /** Why one of its places could not be read. If the slice may be there, its state is `unknown`. */
   readonly unread?: Failure;
-  /** The zones of further slices and requests of its claim's, which a search that was cut short leaves. */
-  readonly extras?: readonly string[];
+  /** Further slices and requests of its claim's, which a search that was cut short leaves. */
+  readonly extras?: readonly { readonly place: SlicePlace; readonly status: SliceStatus }[];
 }
 
 /** What both kinds of record have stored, and from `places` on what only a claim has. */
-interface Recorded {
+export interface Recorded {
   readonly api?: SlicePlace["api"];
   readonly google: { readonly project?: string };
   readonly zone: string;
@@ -117,7 +114,7 @@ export async function observe(entry: SliceEntry, google: StackGoogle): Promise<L
   const [unread] = [...failures].map(([{ zone }, failure]) => failure.with({ subject: `${zone} cannot be read:` }));
   const granted = living.filter(({ status }) => status.phase !== "queued");
   const found = granted.find(isRecorded) ?? granted.at(-1) ?? living.find(isRecorded) ?? living.at(-1) ?? ours.at(-1);
-  const extras = living.filter((other) => other !== found).map(({ place }) => place.zone);
+  const extras = ours.filter((other) => other !== found && (!other.status.death || other.status.stillBills));
   const seen = found && {
     ...found,
     nodeName: found.place.name,
@@ -157,14 +154,21 @@ function loggedRelease({ record }: SliceEntry, google: StackGoogle): Promise<Rel
   return google.ask(record?.urn ?? "", project, (client) => readRelease(client, project, label, lease));
 }
 
-/** What the hosts have logged, or else that Google's own limit has passed, which can look like a preemption. */
+/** What the hosts have logged, or else that `afterSeconds` has passed. Google's own limit can look like a preemption. */
 async function releaseOf(slice: LiveSlice, { lease = 0 }: Recorded, google: StackGoogle): Promise<Release | undefined> {
   const target = (slice.ready?.outputs?.releaseTarget ?? {}) as Partial<ReleaseTarget>;
   const endsAt = (target.endsAt ?? Infinity) * 1000;
-  const isOver = target.endsByGoogle && Number(target.lease) === lease && endsAt <= Date.now();
-  if (slice.state !== "gone" && !isOver) return undefined;
+  const isOver = Number(target.lease) === lease && endsAt <= Date.now();
+  if (slice.state !== "gone" && !(isOver && target.endsByGoogle)) return undefined;
   const logged = await loggedRelease(slice, google);
   return logged ?? (isOver ? { reason: "time", at: new Date(endsAt).toISOString(), services: {} } : undefined);
+}
+
+/** A slice that `watch --budget` has given back is only gone to Google. */
+export function withBudgetRelease(slice: LiveSlice, tags: Tags): LiveSlice {
+  const { label = "", lease = 0 } = (slice.record?.outputs ?? {}) as Partial<Recorded>;
+  const { at, byBudget } = (slice.state === "gone" && seenEnd(tags, label, lease)) || {};
+  return at && byBudget ? { ...slice, state: "released", release: { reason: "budget", at, services: {} } } : slice;
 }
 
 /** The slices that a service runs on. */
@@ -175,73 +179,4 @@ export function slicesOf({ placed, slice }: StackService, live: readonly LiveSli
     ({ name, zone }) => live.find((one) => one.nodeName === name && one.zone === zone) ?? [],
   );
   return found?.length ? found : named;
-}
-
-/** By the stack's own prices, if a deploy has got as far as saving them. */
-export function priceOf({ component: { inputs, outputs }, status, zone }: LiveSlice): number | undefined {
-  const { acceleratorType = "", topology, capacity = "on-demand" } = status?.identity ?? {};
-  const prices = outputs?.prices as readonly { zone: string; capacity: string; usd?: number }[] | undefined;
-  const price = prices?.find((one) => one.zone === zone && one.capacity === capacity)?.usd;
-  if (price !== undefined) return price;
-  if (!prices && typeof outputs?.hourlyCostUsd === "number" && outputs.hourlyCostUsd > 0)
-    return outputs.hourlyCostUsd / (Number(inputs?.slices) || 1);
-  const slice = new Problems().attempt(() => resolveSlice({ acceleratorType, topology }));
-  return slice && hourlyCost({ slice, slices: 1, capacity, location: zone })?.max;
-}
-
-/** Why a slice cannot be used, and what to do about it. Undefined if it is ready. */
-export function troubleOf(slice: LiveSlice, stack: string | undefined): Failure | undefined {
-  const { name, state, status, place, component, index } = slice;
-  const up = pulumiCommand(stack, "up");
-  const trouble = (kind: string, what: string, fix?: string) =>
-    new Failure({ kind, evidence: `The slice "${name}" ${what}`, fix });
-  const isOwned = component.type === "tpu:index:TpuVm";
-  const renew = isOwned ? `Run \`${up}\`, which makes a new one and sets it up.` : "Have its owner make it again.";
-  switch (state) {
-    case "ready":
-      return undefined;
-    case "parked":
-      return trouble("parked", "is parked, and does not bill.", `Set slices to 1 or more, and run \`${up}\`.`);
-    case "unknown":
-      return slice.unread?.with({ subject: `The slice "${name}" cannot be read:` });
-    case "releasing":
-      return trouble(
-        "releasing",
-        "is giving itself back. It bills until its jobs have stopped and Google has deleted it.",
-      );
-    case "released": {
-      const release = slice.release as Release;
-      const fix = release.reason === "done" ? undefined : `To bring it back, run \`${up}\`.`;
-      return trouble("released", `${describeRelease(release)} It does not bill.`, fix);
-    }
-    case "queued": {
-      const age = status?.since ? ` for ${describeSeconds(secondsSince(status.since))}` : "";
-      const expiry = status?.expires ? `, and expires in ${describeSeconds(-secondsSince(status.expires))}` : "";
-      const fix = `\`${up}\` waits for it and sets it up. \`${pulumiCommand(stack, "destroy")}\` gives it up.`;
-      const why = status?.obstacle ? `\nGoogle says: ${status.obstacle.parts.evidence}` : "";
-      const limit = slice.backend?.waitsForEver ? ", and only a running deploy ends its wait" : "";
-      return trouble(
-        "queued",
-        `has been queued${age}${expiry}.${why}\nIt bills as soon as Google grants it${limit}.`,
-        fix,
-      );
-    }
-    case "booting":
-      return trouble("booting", `is booting (${status?.state}).`, `Wait a few minutes, or run \`${up}\`, which waits.`);
-    case "unhealthy": {
-      const replace = isOwned
-        ? `run \`${replaceCommand(stack, `${nameOf(component.urn)}-${index}`)}\``
-        : "tell its owner";
-      const fix = `Run \`${up}\`, which waits for it. If it stays so, ${replace}.`;
-      return trouble("unhealthy", `is unhealthy (${status?.state}), and still bills.`, fix);
-    }
-    case "stopped":
-      return trouble("stopped", "is stopped.", `Run \`${place && commandTo("start", place)}\`.`);
-    case "preempted":
-      return trouble("preemption", "is preempted. Its hosts' files are lost.", renew);
-    case "gone":
-      if (status?.stillBills)
-        return trouble("gone", `is dead, and still bills.\n${status.death?.parts.evidence}`, renew);
-      return trouble("gone", `is gone, or was never made.${status ? `\n${status.death?.parts.evidence}` : ""}`, renew);
-  }
 }

@@ -30,14 +30,38 @@ export async function readRelease(
   return latest && releaseIn(latest.jsonPayload ?? {}, latest.timestamp);
 }
 
+/** The same for a slice that went because no deploy had taken it. */
+export async function readUntaken(google: Google, project: string, claim: string, lease: number) {
+  const latest = await latestEntry(google, project, `labels.untaken="${claim}"`, `labels.lease="${lease}"`);
+  return latest && releaseIn(latest.jsonPayload ?? {}, latest.timestamp);
+}
+
+/** When a slice gave itself back, or Google ended its node. Source: Google's page tpu/docs/audit-logs. */
+export async function readEnd(
+  google: Google,
+  { project, path, claim, lease, from }: { project: string; path: string; claim: string; lease: number; from: string },
+): Promise<string | undefined> {
+  const terms = ['protoPayload.methodName="tpu.nodes.terminate"', `protoPayload.resourceName="${path}"`];
+  const log = `projects/${project}/logs/cloudaudit.googleapis.com%2Fsystem_event`;
+  return (
+    (await readRelease(google, project, claim, lease))?.at ??
+    (await latestIn(google, project, log, [...terms, `timestamp>="${from}"`]))?.timestamp ??
+    (await readUntaken(google, project, claim, lease))?.at
+  );
+}
+
 /** Whether a job's own entry, or that of its slice's release, says that this run has succeeded. */
 export async function isLoggedAsDone(google: Google, project: string, run: string): Promise<boolean> {
   return (await latestEntry(google, project, `jsonPayload.services."${run}"="done"`)) !== undefined;
 }
 
-async function latestEntry(google: Google, project: string, ...terms: string[]) {
+function latestEntry(google: Google, project: string, ...terms: string[]) {
   const oldest = new Date(Date.now() - KEPT_DAYS * 86_400_000).toISOString();
-  const filter = [`logName="${logNameOf(project)}"`, ...terms, `timestamp>="${oldest}"`].join(" AND ");
+  return latestIn(google, project, logNameOf(project), [...terms, `timestamp>="${oldest}"`]);
+}
+
+async function latestIn(google: Google, project: string, log: string, terms: readonly string[]) {
+  const filter = [`logName="${log}"`, ...terms].join(" AND ");
   const query = { resourceNames: [`projects/${project}`], filter, orderBy: "timestamp desc", pageSize: 1 };
   let page: Page = {};
   // A page may be empty while Google is still searching.

@@ -12,10 +12,20 @@ export interface LogPlace {
   readonly logName: string;
 }
 
-/** Jobs are stopped this long, and their `stopSeconds`, before Google's own limit. agent/autorelease/rules.py has it too. */
+// agent/autorelease/ has the next four too, as the daemon of a first boot goes without the catalogue.
+/** Jobs are stopped this long, and their `stopSeconds`, before Google's own limit. */
 export const MARGIN_SECONDS = 60;
+/** What is left of a slice goes once a joined slice or a host has been dead so long, with no recovery begun. */
+export const LOST_SECONDS = 1800;
+/** Under `whenDone`, a slice whose jobs can never end goes after so long idle. */
+export const ABANDONED_SECONDS = 3600;
+/** How often each host shows through Google that its daemon lives. */
+export const HEARTBEAT_SECONDS = 300;
 
-/** What worker 0 needs in order to delete one slice. Times are in seconds since 1970. */
+/** A slice that nobody chose to wait for goes if no deploy has come within `bootTimeoutSeconds` and this long. */
+export const SPARE_SECONDS = 600;
+
+/** What a host needs in order to delete one slice. Times are in seconds since 1970. */
 export interface ReleaseTarget extends LogPlace {
   readonly name: string;
   readonly deleteUrl: string;
@@ -35,11 +45,26 @@ export interface AutoReleaseArgs {
   readonly targets: readonly ReleaseTarget[];
 }
 
+/** What a slice's metadata tells its hosts at their first boot. */
+export interface FirstBootLimits {
+  readonly target: ReleaseTarget;
+  readonly rules?: ReleaseRules;
+  readonly bootSeconds: number;
+  /** If it boots from this time on, nobody has chosen to wait for it, and it goes after so many idle seconds. */
+  readonly spare?: { readonly from: number; readonly seconds: number };
+  readonly isTaken?: boolean;
+}
+
 const REASONS = {
   done: "every job was done",
   failed: "a job had failed for good, and no other was left to run",
   idle: "it had been idle for autoRelease.idleSeconds",
   time: "autoRelease.afterSeconds had passed",
+  lost: "a host or a joined slice was dead, and no recovery had begun",
+  abandoned:
+    "it was idle, and its jobs could never end: its last deploy had failed, they were gone, or one never started",
+  untaken: "no deploy had come to take it",
+  budget: "`watch --budget` was used up",
 };
 
 /** Why a slice has given itself back. */

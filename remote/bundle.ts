@@ -9,6 +9,8 @@ interface Packed {
   /** Each is one line: all the modules that hosts or pods need, with their part of the catalogue. */
   readonly hosts: string;
   readonly pods: string;
+  /** Only what a slice's start-up script needs. */
+  readonly firstBoot: string;
   /** A short line that starts the hosts' bundle from the first of `places` that has it. */
   readonly loader: string;
   readonly places: string[];
@@ -17,7 +19,7 @@ interface Packed {
 // eslint-disable-next-line @typescript-eslint/no-require-imports -- the build writes it after the compiler has run
 const packed = () => require("#agent") as Packed;
 
-export function bundleFor(use: "hosts" | "pods" | "loader"): string {
+export function bundleFor(use: "hosts" | "pods" | "firstBoot" | "loader"): string {
   return packed()[use];
 }
 

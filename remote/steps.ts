@@ -27,6 +27,7 @@ export interface Steps {
   readonly files: { args: FilesArgs; report: FilesReport };
   readonly auto_release: { args: AutoReleaseArgs; report: AutoReleaseReport };
   readonly auto_release_off: { args: object; report: HostCount };
+  readonly stop_all: { args: object; report: HostCount };
   /** It reports once it holds, and never ends. */
   readonly hold: { args: HoldArgs; report: object };
   readonly deployed: { args: DeployedArgs; report: object };

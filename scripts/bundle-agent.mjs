@@ -18,19 +18,31 @@ const modules = readdirSync("agent", { recursive: true })
   .sort();
 const asLine = (python) => deflateSync(python, { level: 9 }).toString("base64");
 
-function pack(entry, leftOut) {
-  const sources = Object.fromEntries(modules.filter(([name]) => !leftOut.test(name)));
-  const contents = JSON.stringify({ entry, sources, command: AGENT_COMMAND, catalog: AGENT_CATALOG });
+const allBut = (leftOut) => Object.fromEntries(modules.filter(([name]) => !leftOut.test(name)));
+
+/** A module and all that it imports, without their comments. */
+function closureOf(entry) {
+  const [all, found] = [Object.fromEntries(modules), new Set([entry])];
+  // A set's loop also visits what is added meanwhile.
+  for (const name of found)
+    for (const [, from, names] of all[name].matchAll(/^from (agent[\w.]*) import (.*)/gm))
+      for (const one of [from, ...names.split(", ").map((last) => `${from}.${last}`)]) if (one in all) found.add(one);
+  const bare = (source) => source.replace(/^ *"""(?!\n)[^]*?"""\n|^ *# .*\n/gm, "");
+  return Object.fromEntries([...found].map((name) => [name, bare(all[name])]));
+}
+
+function pack(entry, sources, catalog = AGENT_CATALOG) {
+  const contents = JSON.stringify({ entry, sources, command: AGENT_COMMAND, catalog });
   // A JSON string is also a Python one.
   return asLine(`contents = ${JSON.stringify(contents)}${START}`);
 }
 
-const hosts = pack("agent.main", /^agent\.pods\./);
+const hosts = pack("agent.main", allBut(/^agent\.(pods\.|autorelease\.first_boot)/));
+const pods = pack("agent.pods.main", allBut(/^agent\.(jobs|autorelease)\./));
+// This one stands in the metadata of every host, which each look at a slice reads.
+const firstBoot = pack("agent.autorelease.first_boot", closureOf("agent.autorelease.first_boot"), {});
 const digest = createHash("sha256").update(`${hosts}\n`).digest("hex");
 // A full disk must not keep a step from saying so, or a command from freeing it.
 const places = [`~/.pulumi-tpu/agents/${digest.slice(0, 16)}`, `/dev/shm/pulumi-tpu-agent-${digest.slice(0, 16)}`];
 const loader = asLine(`${readFileSync("agent/loader.py", "utf8")}\nload(${JSON.stringify(places)}, "${digest}")`);
-writeFileSync(
-  "dist/agent.json",
-  JSON.stringify({ hosts, pods: pack("agent.pods.main", /^agent\.(jobs|autorelease)\./), loader, places }),
-);
+writeFileSync("dist/agent.json", JSON.stringify({ hosts, pods, firstBoot, loader, places }));

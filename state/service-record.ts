@@ -24,7 +24,12 @@ export interface StackService {
   /** Undefined while its slice is parked or being replaced. */
   readonly placed?: PlacedService;
   /** What its `Ending` has kept. Undefined if an earlier release deployed it last. */
-  readonly ending?: { readonly run: string; readonly done: boolean; readonly background?: boolean };
+  readonly ending?: {
+    readonly run: string;
+    readonly done: boolean;
+    readonly background?: boolean;
+    readonly begunAt?: string;
+  };
   /** Where the lasting copy of its log is, if it has one. */
   readonly keptLog?: string;
 }

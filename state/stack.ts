@@ -11,6 +11,8 @@ export interface StateResource {
   /** Its provider's URN and id. */
   readonly provider?: string;
   readonly created?: string;
+  readonly modified?: string;
+  readonly dependencies?: readonly string[];
   readonly importID?: string;
   readonly deletedWith?: string;
   readonly protect?: boolean;
@@ -37,9 +39,9 @@ export interface State {
   readonly resources: StateResource[];
   /** Those that have been replaced and are still to be deleted. */
   readonly replaced?: StateResource[];
-  /** Whether an operation has begun and not ended. */
+  /** Whether an operation has begun and not ended. `withDeploy` tells whether its deploy still runs. */
   readonly isDeploying: boolean;
-  /** When it was last written. */
+  /** When it was last written. Pulumi Cloud may give the present time. */
   readonly savedAt?: string;
 }
 
@@ -69,16 +71,24 @@ export async function exportStack(stack: string | undefined, showSecrets: boolea
   return (await exportState(stack, showSecrets)).resources;
 }
 
-/** Runs `pulumi stack ...` on the current stack, or on the one named. A backend that hangs is given up on. */
-export async function askBackend(stack: string | undefined, ...words: string[]): Promise<string> {
-  const args = ["stack", ...words, ...(stack ? ["--stack", stack] : [])];
-  const options = { maxBuffer: 2 ** 30, timeout: BACKEND_SECONDS * 1000 };
-  const { stdout } = await promisify(execFile)("pulumi", args, options).catch((error) => {
-    const said = error.killed ? `its backend gave no answer in ${BACKEND_SECONDS} s.` : String(error.stderr).trim();
-    const reason = error.code === "ENOENT" ? "pulumi is not on PATH" : said;
-    const fix = "Run this in the project's folder, and choose a stack with --stack.";
-    throw new InputError([`The stack could not be read: ${reason.replace(/^error: /, "")}\n${fix}`]);
-  });
+/** Runs `pulumi stack ...` on the current stack, or on the one named. */
+export function askBackend(stack: string | undefined, ...words: string[]): Promise<string> {
+  return askPulumi("stack", ...words, ...(stack ? ["--stack", stack] : []));
+}
+
+/** A backend that hangs is given up on, at the latest when this process ends. */
+export async function askPulumi(...args: string[]): Promise<string> {
+  const asked = promisify(execFile)("pulumi", args, { maxBuffer: 2 ** 30, timeout: BACKEND_SECONDS * 1000 });
+  const end = () => asked.child.kill();
+  process.once("exit", end);
+  const { stdout } = await asked
+    .finally(() => process.off("exit", end))
+    .catch((error) => {
+      const said = error.killed ? `its backend gave no answer in ${BACKEND_SECONDS} s.` : String(error.stderr).trim();
+      const reason = error.code === "ENOENT" ? "pulumi is not on PATH" : said;
+      const fix = "Run this in the project's folder, and choose a stack with --stack.";
+      throw new InputError([`The stack could not be read: ${reason.replace(/^error: /, "")}\n${fix}`]);
+    });
   return stdout;
 }
 
@@ -91,15 +101,9 @@ export interface Update {
   readonly environment: Readonly<Record<string, string>>;
 }
 
-/** The last few, the latest first. */
+/** The latest first. */
 export async function readHistory(stack: string | undefined): Promise<Update[]> {
-  return JSON.parse(await askBackend(stack, "history", "--json", "--page-size", "10")) as Update[];
-}
-
-/** A killed deploy's operations stay in the state, also after later deploys. The history is in whole seconds. */
-export function withHistory(state: State, [last]: readonly Update[]): State {
-  const isOver = Date.parse(last?.endTime ?? "") + 2000 >= Date.parse(state.savedAt ?? "");
-  return { ...state, isDeploying: state.isDeploying && !isOver };
+  return JSON.parse(await askBackend(stack, "history", "--json", "--page-size", "100")) as Update[];
 }
 
 export async function exportState(stack: string | undefined, showSecrets: boolean): Promise<State> {

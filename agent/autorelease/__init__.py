@@ -1,1 +1,1 @@
-"""A slice that deletes itself. Every host answers questions, and worker 0 decides."""
+"""A slice that deletes itself. Every host answers questions, and the first that lives decides."""

@@ -1,69 +1,92 @@
-"""What one host says and does when worker 0 asks. Whatever it cannot find out is an error, and never "idle"."""
+"""What one host says and does when the leading one asks, once a deploy has set autoRelease up."""
 
 from __future__ import annotations
 
+import json
 import os
 import time
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from agent import layout, shell
-from agent.autorelease import lock, unit
+from agent.autorelease import daemon, lock, machine, unit
+from agent.autorelease.machine import ask, service_units
 from agent.devices import facts
 from agent.jobs import health, owners, services, systemd
-from agent.steps.types import ServiceHealth
+from agent.steps.types import ReleaseRules, ServiceHealth
 from agent.transport.worker import Host
 
-ASK_SECONDS = 15
 LONGEST_START_SECONDS = 3600
 
 
-def look(host: Host, wants_idle: bool) -> dict[str, Any]:
+def run(folder: Path) -> None:
+    spec = json.loads((folder / "spec.json").read_text())
+    daemon.run(
+        lambda: spec, {"look": lambda: look(Host(**spec["host"]), spec["rules"]), "stop": stop, "resume": resume}
+    )
+
+
+def look(host: Host, rules: ReleaseRules) -> dict[str, Any]:
     """`services` has the states of those that are not in the background, by their tokens. `runs` has their runs."""
     specs, healths = layout.records("services"), health.of_host(host)
     # Another user's services are in a home folder that we may not read.
     others = set(service_units()) - {spec["unit"] for spec in specs.values()}
     states = {other: "running" if systemd.is_active(other) else "unknown" for other in others}
-    stuck, looping, runs = [], [], {}
+    runs: dict[str, str] = {}
+    troubles: dict[str, str | None] = {}
     for name, spec in specs.items():
         if not spec.get("background"):
             token = mark["token"] if (mark := owners.read(spec["unit"])) else name
             states[token], runs[token] = healths[name]["state"], spec.get("run", token)
-            history = health.read_history(services.folder_of(name))
-            if is_stuck(spec, healths[name], history):
-                stuck.append(token)
-                # It has failed only while it is between runs, as a run under way may yet succeed.
-                looping += [token] if states[token] == "crashing" and history["due"] else []
+            troubles[token] = trouble_of(healths[name], health.read_history(services.folder_of(name)))
     # While a job runs the slice stays anyway, so its host is spared the search.
-    holders = [] if "running" in states.values() else facts.holders(facts.device_nodes())
+    is_busy = "running" in states.values() or "on trial" in troubles.values()
+    holders = [] if is_busy else facts.holders(facts.device_nodes())
     helpers = [name for name in facts.services_holding(holders).values() if specs.get(name, {}).get("background")]
     return {
         "services": states,
         "runs": runs,
-        "stuck": stuck,
-        "looping": looping,
+        "stuck": [token for token, trouble in troubles.items() if trouble],
+        "looping": [token for token, trouble in troubles.items() if trouble == "looping"],
+        "onTrial": "on trial" in troubles.values(),
+        "hadJobs": has_had_jobs(bool(runs)),
         "chipsHeld": len(holders) > len(helpers),
         "inUse": lock.is_held(),
-        "hasLogin": wants_idle and has_login(),
+        "hasLogin": may_have_login(rules),
         "deployed": unit.deployed_mark().exists(),
         "stopSeconds": max((spec["stopSeconds"] for spec in specs.values()), default=0),
     }
 
 
-def is_stuck(spec: dict[str, Any], now: ServiceHealth, history: health.History) -> bool:
-    """A job that crashes without end, or never starts, does no work. It must not keep an idle slice for ever."""
-    if now["state"] == "starting":
-        return time.time() > now["since"] + LONGEST_START_SECONDS
-    is_endless = now["state"] == "crashing" and spec.get("maxRestarts") is None
-    return is_endless and health.is_at_longest_delay(history)
+def trouble_of(now: ServiceHealth, history: health.History) -> str | None:
+    """A job that never starts does no work. Nor does one that crashes at every start, until a run of it has lasted."""
+    state, age = now["state"], time.time() - now["since"]
+    if state == "starting":
+        return "never starts" if age > LONGEST_START_SECONDS else None
+    if state not in ("crashing", "running") or not health.is_at_longest_delay(history):
+        return None
+    if history["due"]:
+        return "looping"
+    return "on trial" if age < health.STABLE_SECONDS else None
 
 
-def has_login() -> bool:
-    """A step is a login too. A session that is `closing` has ended, and only left a process behind, as tmux does."""
-    lines = ask("loginctl", "list-sessions", "--no-legend").splitlines()
-    sessions = [line.split()[0] for line in lines if line.strip()]
-    if not sessions:
-        return False
-    return any(state != "closing" for state in ask("loginctl", "show-session", "-pState", "--value", *sessions).split())
+def has_had_jobs(has_jobs: bool) -> bool:
+    mark = unit.folder() / "had-jobs"
+    with suppress(OSError):
+        if has_jobs and not mark.exists():
+            mark.touch()
+    return has_jobs or mark.exists()
+
+
+def may_have_login(rules: ReleaseRules) -> bool:
+    """A slice whose jobs are done goes whoever is logged in, so a failure here must not hold `whenDone` up."""
+    try:
+        return (rules["whenDone"] or "idleSeconds" in rules) and machine.has_login()
+    except OSError:
+        if "idleSeconds" in rules:
+            raise
+        return True
 
 
 def stop() -> None:
@@ -81,18 +104,7 @@ def resume() -> None:
         shell.run([*systemd.SUDO, "systemctl", "start", name])
 
 
-def service_units() -> list[str]:
-    return sorted(path.name for path in systemd.path_of("").glob("pulumi-tpu-*.service"))
-
-
 def mount_units() -> list[str]:
     """A mount inside another has the longer name, and must be stopped first."""
     units = {record["unit"] for record in layout.records("mounts").values()}
     return sorted(units | {path.name for path in owners.path_of("").glob("*.mount")}, key=len, reverse=True)
-
-
-def ask(*command: str, seconds: float | None = ASK_SECONDS) -> str:
-    code, printed = shell.run(command, seconds=seconds)
-    if code != 0:
-        raise OSError(f"{' '.join(command[:4])} exited with status {code}: {printed.strip()[-200:]}")
-    return printed

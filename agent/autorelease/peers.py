@@ -1,4 +1,4 @@
-"""How worker 0 asks the hosts, itself among them. The relay's key is never on disk, so this cannot be SSH."""
+"""How the leading host asks the hosts, itself among them. The relay's key is never on disk, so this cannot be SSH."""
 
 from __future__ import annotations
 
@@ -7,18 +7,20 @@ import json
 import socket
 import socketserver
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Callable, Mapping
+from typing import Any, Callable, Dict, Mapping, Tuple
 
 # Just below the ports on which services' hosts meet.
 PORT = 8699
 CONNECT_SECONDS = 10
 LONGEST_QUESTION = 200
 
+Replies = Tuple[Dict[int, Any], Dict[int, str]]
+"""By worker, the answers, and why each other host gave none."""
+
 
 class Unanswered(Exception):
     def __init__(self, reasons: dict[int, str]) -> None:
         super().__init__("; ".join(f"worker {worker}: {why}" for worker, why in list(reasons.items())[:3]))
-        self.reasons = reasons
 
 
 def serve(address: str, token: str, answers: Mapping[str, Callable[[], object]]) -> socketserver.BaseServer:
@@ -40,12 +42,10 @@ def serve(address: str, token: str, answers: Mapping[str, Callable[[], object]])
     class Server(socketserver.ThreadingTCPServer):
         allow_reuse_address = daemon_threads = True
 
-    return Server((address, PORT), Handler)
+    return Server((socket.gethostbyname(address), PORT), Handler)
 
 
-def ask_all(addresses: list[str], token: str, question: str, seconds: float) -> list[Any]:
-    """Every host's answer, in worker order."""
-
+def ask_each(addresses: Mapping[int, str], token: str, question: str, seconds: float) -> Replies:
     def ask(address: str) -> Any:
         try:
             with socket.create_connection((address, PORT), CONNECT_SECONDS) as peer, peer.makefile("rb") as reply:
@@ -55,8 +55,7 @@ def ask_all(addresses: list[str], token: str, question: str, seconds: float) -> 
         except (OSError, ValueError) as error:
             return {"error": f"it does not answer on port {PORT} ({error})"}
 
-    with ThreadPoolExecutor(len(addresses)) as pool:
-        replies = list(pool.map(ask, addresses))
-    if errors := {worker: reply["error"] for worker, reply in enumerate(replies) if "error" in reply}:
-        raise Unanswered(errors)
-    return [reply["answer"] for reply in replies]
+    with ThreadPoolExecutor(len(addresses) or 1) as pool:
+        replies = dict(zip(addresses, pool.map(ask, addresses.values())))
+    errors = {worker: reply["error"] for worker, reply in replies.items() if "error" in reply}
+    return {worker: reply["answer"] for worker, reply in replies.items() if worker not in errors}, errors

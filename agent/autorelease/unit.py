@@ -12,14 +12,13 @@ from typing import Any
 
 from agent import bundle, google, layout
 from agent.autorelease import lock, peers
+from agent.autorelease.daemon import UNIT
 from agent.jobs import systemd
 from agent.steps.types import AutoReleaseArgs
 from agent.transport.worker import Host
 
-# No service's name has a dot.
-UNIT = "pulumi-tpu.auto-release.service"
 START = """import pathlib, sys
-from agent.autorelease.daemon import run
+from agent.autorelease.host import run
 run(pathlib.Path(sys.argv[0]).parent)
 """
 START_SECONDS = 20
@@ -40,6 +39,7 @@ def prove(host: Host, args: AutoReleaseArgs) -> None:
 
 
 def install(host: Host, spec: dict[str, Any]) -> None:
+    """It takes the place of the daemon that the first boot has started, which has the same unit."""
     make_lock()
     layout.write(folder() / "spec.json", json.dumps({**spec, "host": host._asdict()}))
     bundle.write_program(folder() / "daemon.pyz", START)
@@ -56,7 +56,7 @@ def unit_text() -> str:
         "Restart": "on-failure",
         "RestartSec": 5,
         "TimeoutStopSec": 5,
-        # Worker 0 has a connection to every host at once.
+        # The leading host has a connection to every host at once.
         "LimitNOFILE": 65_536,
     }
     unit = {"Description": "pulumi-tpu autoRelease", "After": "network-online.target", "StartLimitIntervalSec": 0}
@@ -67,12 +67,9 @@ def unanswered(host: Host, token: str) -> list[tuple[int, str]]:
     """The workers that worker 0 cannot ask as its daemon will, and why."""
     deadline = time.monotonic() + START_SECONDS
     while True:
-        try:
-            peers.ask_all(host.addresses, token, "look", START_SECONDS)
-            return []
-        except peers.Unanswered as error:
-            if time.monotonic() > deadline:
-                return list(error.reasons.items())
+        _, silent = peers.ask_each(dict(enumerate(host.addresses)), token, "look", START_SECONDS)
+        if not silent or time.monotonic() > deadline:
+            return list(silent.items())
         time.sleep(0.2)
 
 

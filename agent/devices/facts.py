@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import pwd
 import re
@@ -12,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from agent import bundle, layout, output, shell
+from agent.devices.holders import device_nodes as device_nodes
+from agent.devices.holders import pids_holding
 from agent.runtime import container
 
 LOCK_FILE = "/tmp/libtpu_lockfile"
@@ -59,20 +60,10 @@ def lacks_hugepages() -> bool:
     return False
 
 
-def device_nodes() -> list[Path]:
-    return sorted([*layout.system("/dev").glob("accel[0-9]*"), *layout.system("/dev/vfio").glob("[0-9]*")])
-
-
 def holders(paths: list[Path]) -> list[dict[str, Any]]:
-    """The processes that have one of these open. Other users' are seen only through sudo."""
-    if not paths:
-        return []
-    links = [word for path in paths for word in ("-o", "-lname", glob.escape(str(path)))][1:]
-    find = ["sh", "-c", 'find /proc/[0-9]*/fd -maxdepth 1 "$@" 2>/dev/null; exit 0', "sh", *links]
-    code, log = shell.run(["sudo", "-n", *find])
-    lines = (log if code == 0 else shell.run(find).printed).splitlines()
+    """The processes that have one of these open."""
     found = []
-    for pid in sorted({int(line.split("/")[2]) for line in lines if line.startswith("/proc/")}):
+    for pid in pids_holding(paths):
         with suppress(OSError):
             command = Path(f"/proc/{pid}/cmdline").read_bytes().replace(b"\0", b" ").decode(errors="replace")
             shown = " ".join(output.redact(command).split())[:120]

@@ -1,4 +1,4 @@
-"""Takes autoRelease off the hosts. Only worker 0 decides, so a host that is down may keep its part."""
+"""Takes autoRelease off the hosts. Any host can delete the slice, so none may be left out."""
 
 from __future__ import annotations
 
@@ -8,4 +8,4 @@ from agent.transport.relay import Relay
 
 
 def lead(relay: Relay, args: object) -> HostCount:
-    return {"hosts": len(relay.call_reachable("removing", unit.remove, None))}
+    return {"hosts": len(relay.call("removing", unit.remove, None))}

@@ -1,5 +1,7 @@
 import type { Command } from "commander";
-import { askBackend, exportState, readHistory, withHistory } from "../../state/stack";
+import { pulumiCommand } from "../../catalog/commands";
+import { askBackend, exportState, readHistory } from "../../state/stack";
+import { withDeploy, type DeployState } from "../deploys";
 import { EXIT, print } from "../output";
 import { STACK_OPTION } from "../reach";
 import { StackGoogle } from "../stack-google";
@@ -21,8 +23,8 @@ export function statusCommand(program: Command): void {
     .action(async (options: { stack?: string; json?: boolean }) => {
       const { stack } = options;
       const saved = await exportState(stack, false);
-      const state = saved.isDeploying ? withHistory(saved, await readHistory(stack).catch(() => [])) : saved;
-      const notes: Note[] = [];
+      const state = await withDeploy(saved, saved.isDeploying ? await readHistory(stack).catch(() => []) : []);
+      const notes = notesOnDeploy(state, stack);
       const context: Context = { ...state, stack, google: new StackGoogle(state.resources, stack), notes };
       const [vms, pools, ray, jobs] = await Promise.all([
         readSlices(context),
@@ -30,10 +32,26 @@ export function statusCommand(program: Command): void {
         readRayClusters(context),
         readJobs(context),
       ]);
-      const status: Status = { ...vms, pools, ray, jobs, deploying: state.isDeploying, notes };
+      const status: Status = {
+        ...vms,
+        pools,
+        ray,
+        jobs,
+        deploying: state.isDeploying,
+        killed: Boolean(state.killed),
+        notes,
+      };
       const isEmpty = [vms.slices, vms.services, pools, ray, jobs].every((rows) => rows.length === 0);
       const name = stack ?? (isEmpty ? (await askBackend(undefined, "--show-name")).trim() : undefined);
       print(status, options, () => describeStatus(status, name));
       if (notes.some(({ wrong }) => wrong)) process.exitCode = EXIT.finding;
     });
+}
+
+function notesOnDeploy({ isDeploying, killed, mayBeKilled }: DeployState, stack: string | undefined): Note[] {
+  const [cancel, up, destroy] = ["cancel", "up", "destroy"].map((word) => `\`${pulumiCommand(stack, word)}\``);
+  const fix = `Fix: Run ${killed?.holdsLock ? `${cancel}, and then ` : ""}${up} to go on, or ${destroy}.`;
+  if (killed) return [{ text: `The last deploy was killed.\n${fix}`, wrong: true }];
+  const doubt = mayBeKilled ? `, or was killed on another machine. If it was, run ${cancel}` : "";
+  return isDeploying ? [{ text: `A deploy is running${doubt}.`, wrong: false }] : [];
 }

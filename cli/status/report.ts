@@ -14,6 +14,10 @@ export interface Status {
   readonly ray: readonly RayRow[];
   readonly jobs: readonly JobRow[];
   readonly deploying: boolean;
+  /** Whether the last deploy was killed. */
+  readonly killed: boolean;
+  /** What the stack's own slices have cost in this run. Unset if a price is not known. */
+  readonly spentUsd?: number;
   readonly notes: readonly Note[];
 }
 
@@ -24,12 +28,14 @@ export interface SliceRow {
   readonly nodeName?: string;
   readonly acceleratorType?: string;
   readonly capacity?: string;
-  /** When its machines were made, or when it entered the queue. */
+  /** When its machines began to bill, or when it entered the queue. */
   readonly since?: string;
   readonly expires?: string;
-  /** These two are estimates, and set only while it bills. */
+  /** These two are estimates for the machines that bill now, spare ones too. */
   readonly hourlyCostUsd?: number;
   readonly costUsd?: number;
+  /** The same for all that it has had in this run. */
+  readonly spentUsd?: number;
   readonly provenAt?: string;
   readonly released?: Pick<Release, "reason" | "at">;
   readonly services: readonly ServiceRow[];

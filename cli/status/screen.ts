@@ -13,7 +13,7 @@ const COLOURS: Readonly<Record<string, "green" | "red">> = {
 const age = (time?: string) => (time ? describeSeconds(secondsSince(time)) : "-");
 const ago = (time?: string) => (time ? `${age(time).split(" ").slice(0, 2).join(" ")} ago` : "-");
 
-export function describeStatus({ slices, services, pools, ray, jobs, deploying, notes }: Status, stack = ""): string {
+export function describeStatus({ slices, services, pools, ray, jobs, spentUsd, notes }: Status, stack = ""): string {
   const work = [
     ...slices.flatMap((slice) => slice.services.map((service) => serviceCells(service, slice.name))),
     ...services.map((service) => serviceCells(service, "-")),
@@ -36,7 +36,7 @@ export function describeStatus({ slices, services, pools, ray, jobs, deploying, 
       }),
     ),
   ].flat();
-  if (tables.length === 0)
+  if (tables.length === 0 && notes.length === 0)
     return `The stack "${stack}" has no TPUs. \`${pulumiCommand(stack, "up")}\` deploys what its program asks for.`;
   const hourly = slices.reduce((sum, { hourlyCostUsd = 0 }) => sum + hourlyCostUsd, 0);
   const isIdle = slices.some(({ services }) => services.length > 0 && services.every(({ state }) => state === "done"));
@@ -44,7 +44,7 @@ export function describeStatus({ slices, services, pools, ray, jobs, deploying, 
     ...(hourly > 0
       ? [`The slices bill about ${dollars(hourly)} an hour${isIdle ? ", also after a job is done" : ""}.`]
       : []),
-    ...(deploying ? ["A deploy is running, or was cut short."] : []),
+    ...(spentUsd ? [`The slices have cost about ${dollars(spentUsd)} in this run.`] : []),
   ];
   const paragraphs = [...tables, ...notes.map(({ text }) => wrap(harmless(text))), closing.join("\n")];
   return paragraphs.filter(Boolean).join("\n\n");

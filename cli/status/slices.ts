@@ -1,24 +1,36 @@
-import { secondsSince } from "../../catalog/amounts";
-import { pulumiCommand } from "../../catalog/commands";
+import { readUntaken } from "../../google/endings";
 import { isRunning } from "../../google/slices/backend";
 import type { DeviceReport } from "../../remote/report";
 import { readReport } from "../../remote/request";
 import { servicesIn } from "../../state/service-record";
 import type { StateResource } from "../../state/stack";
-import { observeAll, priceOf, slicesOf, troubleOf, withReleaseUnderWay, type LiveSlice } from "../stack-slices";
+import { readTags } from "../../state/tags";
+import { billsOf, hourlyUsd, openBills, spentUsd, startOfRun } from "../spending";
+import { observeAll, slicesOf, withBudgetRelease, withReleaseUnderWay } from "../stack-slices";
+import type { LiveSlice, Recorded } from "../stack-slices";
 import type { Context, SliceRow, Status } from "./report";
 import { ServiceReader } from "./services";
+import { notesOn, readHeartbeat } from "./slice-notes";
 
-export async function readSlices(context: Context): Promise<Pick<Status, "slices" | "services">> {
-  const { resources, google, isDeploying } = context;
-  const found = await Promise.all((await observeAll(resources, google)).map((one) => withReleaseUnderWay(one, google)));
-  // A deploy saves its claim before Google has anything.
-  const live = found.map((slice): LiveSlice => {
-    const isComing = isDeploying && slice.state === "gone" && !slice.status;
-    return isComing ? { ...slice, state: "booting" } : slice;
+const isDead = ({ state }: LiveSlice) => ["gone", "preempted", "released"].includes(state);
+/** Undefined for what is not known. */
+const inCents = (usd: number) => (Number.isNaN(usd) ? undefined : Math.round(usd * 100) / 100);
+
+export async function readSlices(context: Context): Promise<Pick<Status, "slices" | "services" | "spentUsd">> {
+  const { resources, google, stack } = context;
+  const found = await observeAll(resources, google);
+  const tags = found.some(isDead) ? await readTags(stack).catch(() => ({})) : {};
+  const live = await Promise.all(found.map((slice) => explained(withBudgetRelease(slice, tags), context)));
+  const [checks, start] = [checksIn(resources), startOfRun(resources)];
+  const spent = await Promise.all(
+    live.map(async (slice) => spentUsd(slice, await billsOf(slice, google, tags), start)),
+  );
+  const heartbeats = await Promise.all(live.map(readHeartbeat));
+  const rows = live.map((slice, at) => {
+    const row = rowOf(slice, checks);
+    context.notes.push(...notesOn(slice, { ...context, isProven: Boolean(row.provenAt), heartbeat: heartbeats[at] }));
+    return { ...row, spentUsd: slice.record === slice.ready ? undefined : inCents(spent[at] ?? 0) };
   });
-  const checks = checksIn(resources);
-  const rows = live.map((slice) => rowOf(slice, checks, context));
 
   const reader = new ServiceReader(context);
   const services = await Promise.all(
@@ -28,19 +40,33 @@ export async function readSlices(context: Context): Promise<Pick<Status, "slices
     }),
   );
   const servicesOn = (slice?: LiveSlice) => services.filter(({ on }) => on === slice).map(({ row }) => row);
-  return { slices: rows.map((row, at) => ({ ...row, services: servicesOn(live[at]) })), services: servicesOn() };
+  return {
+    slices: rows.map((row, at) => ({ ...row, services: servicesOn(live[at]) })),
+    services: servicesOn(),
+    spentUsd: inCents(spent.reduce((sum, usd) => sum + usd, 0)),
+  };
 }
 
-function rowOf(slice: LiveSlice, checks: readonly Check[], context: Context): Omit<SliceRow, "services"> {
+/** Adds what Google's status of a slice does not show: that it is about to come or to go, or why it has gone. */
+async function explained(slice: LiveSlice, { google, isDeploying }: Context): Promise<LiveSlice> {
+  const { state, status, record, ready } = slice;
+  if (state !== "gone" || status) return withReleaseUnderWay(slice, google);
+  // A deploy saves its claim before Google has anything.
+  if (isDeploying) return { ...slice, state: "booting" };
+  const { label, lease = 0, google: { project = "" } = {} } = (record?.outputs ?? {}) as Partial<Recorded>;
+  if (!record || !label || (ready && !ready.pendingReplacement)) return slice;
+  const read = google.ask(record.urn, project, (client) => readUntaken(client, project, label, lease));
+  const release = await read.catch(() => undefined);
+  return release ? { ...slice, state: "released", release } : slice;
+}
+
+function rowOf(slice: LiveSlice, checks: readonly Check[]): Omit<SliceRow, "services"> {
   const { name, state, zone, nodeName, status, component } = slice;
   const { since, expires, identity } = status ?? {};
-  const hourlyCostUsd = status && isRunning(status.phase) ? priceOf(slice) : undefined;
-  const hours = since ? secondsSince(since) / 3600 : 0;
+  const hourlyCostUsd = hourlyUsd(slice);
   // Addresses are used again, so a check must also be younger than the machines.
   const isOfThese = ({ at, hosts }: Check) =>
     Date.parse(at) >= Date.parse(since ?? "") && status?.hosts.some(({ address }) => hosts.includes(address));
-  const provenAt = status && isRunning(status.phase) ? checks.findLast(isOfThese)?.at : undefined;
-  noteTrouble(slice, provenAt !== undefined, context);
   return {
     name,
     state,
@@ -51,30 +77,10 @@ function rowOf(slice: LiveSlice, checks: readonly Check[], context: Context): Om
     since: status?.death ? undefined : since,
     expires,
     hourlyCostUsd,
-    costUsd: hourlyCostUsd && Math.round(hourlyCostUsd * hours * 100) / 100,
-    provenAt,
+    costUsd: hourlyCostUsd && inCents(spentUsd(slice, openBills(slice), 0)),
+    provenAt: status && isRunning(status.phase) ? checks.findLast(isOfThese)?.at : undefined,
     released: slice.release && { reason: slice.release.reason, at: slice.release.at },
   };
-}
-
-function noteTrouble(slice: LiveSlice, isProven: boolean, { stack, notes, isDeploying }: Context): void {
-  const { state, name, component, extras = [] } = slice;
-  const trouble = state === "booting" ? undefined : troubleOf(slice, stack);
-  const isIntended = ["parked", "queued", "releasing", "released"].includes(state);
-  if (slice.unread && state !== "unknown") notes.push({ text: slice.unread.message, wrong: false });
-  if (trouble) notes.push({ text: trouble.message, wrong: !isIntended });
-  if (extras.length > 0) {
-    const fix = `Unless a deploy is running, run \`${pulumiCommand(stack, "up")}\`, which keeps one.`;
-    notes.push({
-      text: `The slice "${name}" is also asked for in ${extras.join(", ")}, where it can bill too.\n${fix}`,
-      wrong: !isDeploying,
-    });
-  }
-  const { runtime, verify } = (component.inputs ?? {}) as { runtime?: unknown; verify?: { enabled?: boolean } };
-  const isMeantToBe = component.type === "tpu:index:TpuVm" && runtime !== false && verify?.enabled !== false;
-  if (state !== "ready" || !isMeantToBe || isProven || isDeploying) return;
-  const fix = `Fix: Run \`${pulumiCommand(stack, "up")}\`, which proves it or says why it cannot.`;
-  notes.push({ text: `The slice "${name}" bills, but is not proven.\n${fix}`, wrong: true });
 }
 
 interface Check {

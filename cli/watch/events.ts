@@ -14,6 +14,9 @@ export interface WatchEvent extends Partial<Omit<FailureReport, "diagnosis">> {
     | "recovered"
     | "failed"
     | "refused"
+    | "resting"
+    | "given-up"
+    | "giving-back"
     | "locked"
     | "outage"
     | "outage-over";

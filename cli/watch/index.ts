@@ -1,12 +1,14 @@
 import type { Command } from "commander";
 import { InputError, Problems, quote } from "../../catalog/problems";
+import { sayThrough } from "../../remote/say";
 import { exportStack } from "../../state/stack";
 import { collect } from "../options";
+import { EXIT } from "../output";
 import { STACK_OPTION } from "../reach";
 import { entriesIn } from "../stack-slices";
 import type { Ending } from "./decide";
 import { EventLog } from "./events";
-import { readBudget, readDeadline } from "./limits";
+import { readBudget, readDeadline, timeLimit, unless } from "./limits";
 import { Watcher } from "./watcher";
 
 interface Options {
@@ -21,6 +23,9 @@ interface Options {
 }
 
 const INTERVAL_SECONDS = 30;
+const OPENING_SECONDS = 600;
+/** How long after the deadline the watch waits for a last poll, which says what still bills. */
+const LAST_LOOK_SECONDS = 30;
 
 export function watchCommand(program: Command): void {
   program
@@ -29,28 +34,42 @@ export function watchCommand(program: Command): void {
     .description(
       "Polls the stack's slices. When one has died it runs `pulumi up`, if a preview shows no more than that slice and " +
         "its work coming back. Exits with 0 when every service is done, and with 1 when one has failed for good or a " +
-        "limit is reached. It never stops a job or deletes a living slice.",
+        "limit is reached. Only --budget stops a job or deletes a living slice.",
     )
     .option(...STACK_OPTION)
     .option("--interval <seconds>", `the time between polls (default: ${INTERVAL_SECONDS})`)
     .option("--deadline <time>", 'bring nothing back after this, such as 36h or "2027-01-15 08:00"')
-    .option("--budget <dollars>", "bring nothing back once the slices have cost this much under this watch")
+    .option("--budget <dollars>", "stop the jobs and give the slices back once the run has cost this much")
     .option("--once", "poll once, bring back what is dead, and exit with 1 if that failed")
     .option("--policy-pack <path>", "as for `pulumi up`; may be repeated", collect)
     .option("--policy-pack-config <path>", "as for `pulumi up`; may be repeated", collect)
     .option("--json", "print an object for each event")
-    .action(async (options: Options) => void (process.exitCode = await watch(options)));
+    .action(async (options: Options) => {
+      const code = await watch(options);
+      // A call that hangs must not keep the process.
+      process.stdout.write("", () => process.exit(code));
+    });
 }
 
 async function watch(options: Options): Promise<number> {
   const { deadline, ...limits } = readOptions(options);
-  if (entriesIn(await exportStack(options.stack, false)).length === 0)
+  const [log, signals] = [new EventLog(Boolean(options.json)), signalsFor(deadline, limits.budgetUsd !== undefined)];
+  sayThrough((text) => log.say({ event: "watching", text }));
+  const halted = AbortSignal.any([signals.halted, timeLimit("Opening the stack", OPENING_SECONDS)]);
+  const stack = await unless(halted, open(options)).catch((reason: Error | Ending) => {
+    if (reason instanceof Error) throw reason;
+    return void log.say(reason);
+  });
+  if (!stack) return signals.stop.aborted ? 0 : EXIT.finding;
+  return new Watcher(stack, log, { ...limits, ...signals }).run();
+}
+
+async function open({ stack, policyPack, policyPackConfig }: Options) {
+  if (entriesIn(await exportStack(stack, false)).length === 0)
     throw new InputError(["The stack has no TPU VM to watch. Run `pulumi up` first."]);
   // Loaded late, so that the other commands start quickly.
   const { WatchedStack } = await import("./stack.js");
-  const policies = { policyPacks: options.policyPack, policyPackConfigs: options.policyPackConfig };
-  const stack = await WatchedStack.open(options.stack, policies);
-  return new Watcher(stack, new EventLog(Boolean(options.json)), { ...limits, ...signalsFor(deadline) }).run();
+  return WatchedStack.open(stack, { policyPacks: policyPack, policyPackConfigs: policyPackConfig });
 }
 
 function readOptions({ interval = `${INTERVAL_SECONDS}`, deadline, budget, once = false, ...options }: Options) {
@@ -59,7 +78,9 @@ function readOptions({ interval = `${INTERVAL_SECONDS}`, deadline, budget, once 
   if (!(intervalSeconds > 0 && intervalSeconds <= 86_400))
     problems.add(`--interval ${quote(interval)} is not a number of seconds within a day; give one such as 30.`);
   if (once && budget !== undefined)
-    problems.add("--budget counts what one watch has seen, so it cannot go with --once; use --deadline.");
+    problems.add(
+      "--budget needs a watch that is there when the sum is reached, so it cannot go with --once; use autoRelease.afterSeconds.",
+    );
   if (options.policyPackConfig && options.policyPackConfig.length !== options.policyPack?.length)
     problems.add("Give one --policy-pack-config for each --policy-pack, or none.");
   return problems.settle({
@@ -70,17 +91,21 @@ function readOptions({ interval = `${INTERVAL_SECONDS}`, deadline, budget, once 
   });
 }
 
-function signalsFor(deadline = Infinity) {
-  const [stop, cancel] = [new AbortController(), new AbortController()];
+function signalsFor(deadline = Infinity, outlastsDeadline = false) {
+  const [stop, cancel, halted] = [new AbortController(), new AbortController(), new AbortController()];
   const end = (ending: Ending, ...controllers: AbortController[]) => controllers.forEach((one) => one.abort(ending));
   const interrupted: Ending = { event: "interrupted", text: "The watch was stopped." };
+  const passed: Ending = { event: "deadline", text: "The deadline has passed." };
   // A terminal's Ctrl-C reaches the engine by itself, and the engine takes a second one as an order to abort.
-  process.on("SIGINT", () => end(interrupted, stop));
-  process.on("SIGTERM", () => end(interrupted, stop, cancel));
+  process.on("SIGINT", () => end(interrupted, stop, halted));
+  process.on("SIGTERM", () => end(interrupted, stop, halted, cancel));
+  const overdue = outlastsDeadline ? Infinity : Math.max(deadline, Date.now()) + LAST_LOOK_SECONDS * 1000;
+  const checkTime = () => {
+    if (Date.now() >= deadline) end(passed, cancel);
+    if (Date.now() >= overdue) end(passed, halted);
+  };
   // One timer would not do: it lasts 24 days at most, and stands still while a laptop sleeps.
-  const checkTime = () =>
-    Date.now() >= deadline && end({ event: "deadline", text: "The deadline has passed." }, stop, cancel);
   setInterval(checkTime, 1000).unref();
   checkTime();
-  return { stop: stop.signal, cancel: cancel.signal };
+  return { stop: stop.signal, cancel: cancel.signal, halted: halted.signal };
 }

@@ -1,6 +1,7 @@
 // How long `watch` may go on, and for how much.
-import { InputError, quote, type Problems } from "../../catalog/problems";
-import type { SeenSlice } from "./poll";
+import { describeSeconds } from "../../catalog/amounts";
+import { Failure } from "../../catalog/faults/failure";
+import { quote, type Problems } from "../../catalog/problems";
 
 const SECONDS: Readonly<Record<string, number>> = { d: 86_400, h: 3600, m: 60, s: 1 };
 const AMOUNT = /(\d+(?:\.\d+)?) *(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)[ ,]*/g;
@@ -23,40 +24,20 @@ export function readBudget(problems: Problems, typed: string): number | undefine
   return amount || problems.add(`--budget ${quote(typed)} is not an amount above 0; give US dollars, such as 500.`);
 }
 
-export function isBilling({ state, id, claim }: SeenSlice): boolean {
-  return Boolean(claim && id) && ["booting", "ready", "unhealthy"].includes(state);
+/** Gives up on `work` once `signal` is aborted, with its reason. The work itself may go on. */
+export function unless<T>(signal: AbortSignal, work: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const giveUp = () => reject(signal.reason);
+    if (signal.aborted) giveUp();
+    signal.addEventListener("abort", giveUp);
+    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", giveUp));
+  });
 }
 
-/** An estimate of what the stack's own slices have cost since `watch` began. */
-export class Spending {
-  usd = 0;
-  /** By name, each slice as the last poll saw it. */
-  private readonly last = new Map<string, SeenSlice>();
-
-  constructor(
-    private readonly budgetUsd?: number,
-    private countedUntil = Date.now(),
-  ) {}
-
-  get isOverBudget(): boolean {
-    return this.usd >= (this.budgetUsd ?? Infinity);
-  }
-
-  /** Machines that have died since the last poll count until this one, as Google does not say when they did. */
-  count(slices: readonly SeenSlice[], now = Date.now()): void {
-    const hoursFrom = (start: number) => Math.max(0, now - Math.max(start, this.countedUntil)) / 3_600_000;
-    for (const slice of slices) {
-      if (this.budgetUsd && isBilling(slice) && slice.hourlyCostUsd === undefined)
-        throw new InputError([
-          `--budget needs the price of "${slice.name}", which is not known; add it to tpu:prices.`,
-        ]);
-      const before = this.last.get(slice.name);
-      if (before && isBilling(before)) this.usd += (before.hourlyCostUsd ?? 0) * hoursFrom(0);
-      const isNew = slice.id !== before?.id || (before && !isBilling(before) && isBilling(slice));
-      if (slice.claim && slice.id && slice.state !== "queued" && isNew)
-        this.usd += (slice.hourlyCostUsd ?? 0) * hoursFrom(Date.parse(slice.since ?? "") || 0);
-      this.last.set(slice.name, slice);
-    }
-    this.countedUntil = now;
-  }
+/** A signal that is aborted after so long, with a failure that says what has not ended. */
+export function timeLimit(what: string, seconds: number): AbortSignal {
+  const limit = new AbortController();
+  const evidence = `${what} has not ended in ${describeSeconds(seconds)}.`;
+  setTimeout(() => limit.abort(new Failure({ kind: "timeout", evidence })), seconds * 1000).unref();
+  return limit.signal;
 }

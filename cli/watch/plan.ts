@@ -2,6 +2,7 @@
 import { LEASE_LABEL } from "../../google/slices/owners";
 import { lifecycleKind, lifecycleTypes } from "../../state/lifecycle-types";
 import { nameOf, UNKNOWN, type StateResource } from "../../state/stack";
+import type { Recovery } from "./decide";
 
 type Values = Readonly<Record<string, unknown>>;
 
@@ -46,7 +47,19 @@ const PLACE = ["api", "zone", "name", "queued"];
 
 /** By the end of its type, a resource's other inputs that change with no edit: by the slice, the run or the checkout. */
 const WITH_NO_EDIT: Readonly<Record<string, readonly string[]>> = {
-  Claim: ["notes", "entry", "savedNode", "unsaved", "madeAs", "subnetwork", "held", "comeback", "places", "unreadable"],
+  Claim: [
+    "notes",
+    "entry",
+    "savedNode",
+    "unsaved",
+    "madeAs",
+    "subnetwork",
+    "held",
+    "comeback",
+    "places",
+    "unreadable",
+    "bills",
+  ],
   Search: ["winner", "places"],
   Withdrawal: ["winner", "places"],
   InstanceTemplate: ["name"],
@@ -56,7 +69,7 @@ const WITH_NO_EDIT: Readonly<Record<string, readonly string[]>> = {
   QuotaGate: ["result"],
   StorageCheck: ["warning"],
   Notice: ["changes", "marks"],
-  Ending: ["version", "place", "run", "done", "note"],
+  Ending: ["version", "place", "run", "done", "note", "begunAt"],
   Cleanup: ["source.folder", "nodes"],
   Copy: ["source", "hash"],
   Attachment: ["serial", "nodes"],
@@ -123,6 +136,21 @@ function ownInputsOf(urn: string): readonly string[] {
 function isEntryOf(claims: readonly string[], urn: string): boolean {
   const claim = `${nameOf(urn).replace(/-(entry|import|options|retention)$/, "")}-claim`;
   return urn.includes("tpu:index:TpuVm$") && claims.map(nameOf).includes(claim);
+}
+
+/**
+ * The URNs that an `up` must leave out in order to bring only this unit back. Without its `Claim` and its `Ready`, another
+ * slice is neither made again nor held. One whose own recovery is open also has steps that would run, and could fail.
+ */
+export function excludedBy({ others, unfinished, slices }: Recovery, saved: readonly StateResource[]): string[] {
+  const rootsOf = (some: Recovery["slices"]) => some.flatMap(({ claim, ready }) => [claim ?? [], ready ?? []].flat());
+  // Every slice of a `TpuVm` installs the lock that the first has made, and needs nothing else of that one.
+  const isLock = ({ urn }: StateResource) => /tpu:index:TpuVm\$command:remote:Command::.*-lock$/.test(urn);
+  const graph = Object.fromEntries(saved.filter((one) => !isLock(one)).map((goal) => [goal.urn, { goal }]));
+  const own = dependentsOf(rootsOf(slices), graph);
+  const ofLiving = [...dependentsOf(rootsOf(unfinished), graph)].filter((urn) => !own.has(urn));
+  const ofDead = dependentsOf(rootsOf(unfinished.filter(({ state }) => state !== "ready")), graph);
+  return [...new Set([...rootsOf(others), ...ofLiving, ...ofDead])];
 }
 
 function dependentsOf(roots: readonly string[], plan: Plan): Set<string> {

@@ -7,26 +7,20 @@ import type { UpOptions } from "@pulumi/pulumi/automation";
 import { Failure } from "../../catalog/faults/failure";
 import { InputError } from "../../catalog/problems";
 import { StepFailure } from "../../remote/step-failure";
-import {
-  askBackend,
-  exportState,
-  parseRevealing,
-  readHistory,
-  withHistory,
-  type State,
-  type Update,
-} from "../../state/stack";
+import { askBackend, exportState, parseRevealing, readHistory, type Update } from "../../state/stack";
+import { readTags, type Tags } from "../../state/tags";
+import { withDeploy, type DeployState } from "../deploys";
 import { StackGoogle } from "../stack-google";
 import type { Plan } from "./plan";
 
 export type Policies = Pick<UpOptions, "policyPacks" | "policyPackConfigs">;
 
 /** What the backend has of the stack. */
-export interface BackendState extends State {
+export interface BackendState extends DeployState {
   readonly readAt: number;
   readonly google: StackGoogle;
-  readonly tags: Record<string, string>;
-  /** The last few deploys, the latest first. */
+  readonly tags: Tags;
+  /** The deploys that have ended, the latest first. */
   readonly updates: readonly Deploy[];
 }
 
@@ -65,18 +59,26 @@ export class WatchedStack {
   }
 
   async read(): Promise<BackendState> {
-    const [state, listed, history] = await Promise.all([
+    const [state, tags, history] = await Promise.all([
       exportState(this.name, false),
-      askBackend(this.name, "tag", "ls", "--json"),
+      readTags(this.name),
       readHistory(this.name),
     ]);
-    const tags: Record<string, string> = JSON.parse(listed) ?? {};
     const [fault, ended] = tags[FAULT_TAG]?.split(" ") ?? [];
     const updates = history
-      .filter(({ kind }) => kind === "update")
+      .filter(({ kind, result }) => kind === "update" && result !== "in-progress")
       .map((update) => (update.endTime === ended ? { ...update, fault } : update));
     const google = new StackGoogle(state.resources, this.name);
-    return { ...withHistory(state, history), readAt: Date.now(), google, tags, updates };
+    return { ...(await withDeploy(state, history)), readAt: Date.now(), google, tags, updates };
+  }
+
+  /** The history says that a deploy had the flag, and not what its value was. */
+  missingPolicy({ updates: [last] }: BackendState): string | undefined {
+    const { policyPacks = [], policyPackConfigs = [] } = this.policies;
+    const given = { "policy-pack": policyPacks, "policy-pack-config": policyPackConfigs };
+    const [flag] =
+      Object.entries(given).find(([flag, paths]) => last?.environment[`pulumi.flag.${flag}`] && !paths[0]) ?? [];
+    return flag && `The stack was last deployed with --${flag}; give watch the same.`;
   }
 
   /** An empty value removes the tag. */

@@ -1,4 +1,4 @@
-// The loop of `watch`: poll, decide, and run the stack's own `up` if its preview does no more than recover.
+// The loop of `watch`: poll, decide, and bring one unit back after the other, until the work or the budget is at its end.
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { describeSeconds, secondsSince } from "../../catalog/amounts";
@@ -6,199 +6,227 @@ import { pulumiCommand } from "../../catalog/commands";
 import { Failure } from "../../catalog/faults/failure";
 import { dollars } from "../../catalog/prices";
 import { InputError } from "../../catalog/problems";
-import { StepFailure } from "../../remote/step-failure";
-import { exportState } from "../../state/stack";
 import { EXIT } from "../output";
+import { Attempt } from "./attempt";
+import { Budget } from "./budget";
 import { decide, FINAL_FAULTS, type Decision, type Ending, type Recovery } from "./decide";
 import type { EventLog } from "./events";
-import { isBilling, Spending } from "./limits";
-import { review } from "./plan";
-import { poll, type Seen } from "./poll";
+import { unless } from "./limits";
+import { Poller, type Seen } from "./poll";
 import type { BackendState, WatchedStack } from "./stack";
+import { Turns } from "./turns";
 
 export interface WatchOptions {
   readonly intervalSeconds: number;
   readonly budgetUsd?: number;
   readonly once: boolean;
-  /** Both are aborted with an `Ending`. The first ends the watch, and the second also a deploy that is running. */
+  /** Each is aborted with an `Ending`. `stop` is a signal's, and `cancel` ends all recovery, with a deploy that is running. */
   readonly stop: AbortSignal;
   readonly cancel: AbortSignal;
+  /** After this one no call is waited for. */
+  readonly halted: AbortSignal;
 }
 
 /** Reading the state starts three programs, so a quiet stack's is kept for this long. */
 const STATE_SECONDS = 300;
-const LONGEST_PAUSE_SECONDS = 600;
-const EDITS_SHOWN = 3;
+/** After these a job may still be running, so a budget is still kept. */
+const ENDS_ONLY_RECOVERY = ["deadline", "gave-up"];
+/** The reason for interrupting a deploy that has done nothing wrong. */
+const MAKING_WAY = new Failure({ kind: "making-way", evidence: "" });
 
 export class Watcher {
-  private saved?: BackendState;
+  /** The last state that was read, and whether it may have changed since. */
+  private saved!: BackendState;
+  private isStale = false;
   private seen?: Seen;
-  private readonly spending: Spending;
-  /** Attempts in a row that have not brought the slices back, and when the next may start. */
-  private misses = 0;
-  private pausedUntil = 0;
-  private readonly unknown = new Set<string>();
+  private readonly poller: Poller;
+  private readonly turns: Turns;
+  private readonly budget?: Budget;
+  private readonly halted: AbortSignal;
 
   constructor(
     private readonly stack: WatchedStack,
     private readonly log: EventLog,
     private readonly options: WatchOptions,
   ) {
-    this.spending = new Spending(options.budgetUsd);
+    const { budgetUsd, halted } = options;
+    this.poller = new Poller(stack);
+    this.turns = new Turns(log, { ...options, stack: stack.name });
+    this.budget = budgetUsd === undefined ? undefined : new Budget(budgetUsd, this.poller, stack, log);
+    this.halted = halted;
   }
 
   /** Gives the exit code. */
   async run(): Promise<number> {
-    const { intervalSeconds, once, stop } = this.options;
-    const first = await this.stack.read();
-    const objection = this.missingPolicy(first);
-    if (objection) throw new InputError([objection]);
-    this.log.say({ event: "watching", text: `Watching the stack "${this.stack.name}".` });
-    for (let fresh: BackendState | undefined = first; ; fresh = undefined) {
-      const decision = await this.look(fresh);
-      if (decision) this.spending.count(this.seen?.slices ?? []);
-      if (decision?.action === "end") return this.end(decision);
-      if (stop.aborted) return this.end(stop.reason);
-      if (this.spending.isOverBudget)
-        return this.end({ event: "budget", text: `The budget is used up, at about ${dollars(this.spending.usd)}.` });
-      const isFine = decision?.action === "recover" ? await this.attempt(decision) : decision !== undefined;
-      if (isFine) this.resume();
-      if (stop.aborted) continue;
-      if (once) return isFine ? 0 : EXIT.finding;
-      await sleep(intervalSeconds * 1000, undefined, { signal: stop }).catch(() => undefined);
+    try {
+      this.saved = await unless(this.halted, this.stack.read());
+      const objection = this.stack.missingPolicy(this.saved);
+      if (objection) throw new InputError([objection]);
+      this.log.say({ event: "watching", text: `Watching the stack "${this.stack.name}".` });
+      for (let isFirst = true; ; isFirst = false) {
+        const code = await this.turn(isFirst);
+        if (code !== undefined) return code;
+        const { intervalSeconds, cancel } = this.options;
+        const nap = sleep(intervalSeconds * 1000, undefined, cancel.aborted ? {} : { signal: cancel });
+        await unless(
+          this.halted,
+          nap.catch(() => undefined),
+        );
+      }
+    } catch (error) {
+      if (!this.halted.aborted || error !== this.halted.reason) throw error;
+      // A deploy that was interrupted may have left a request.
+      await unless(AbortSignal.timeout(10_000), this.glance()).catch(() => undefined);
+      return this.end(this.halted.reason);
+    }
+  }
+
+  /** Gives the exit code if the watch is to end. */
+  private async turn(isFirst: boolean): Promise<number | undefined> {
+    const { once, cancel } = this.options;
+    const decision = await unless(this.halted, this.look(isFirst));
+    if (this.budget?.isUsedUp()) return this.endForBudget(this.budget);
+    const ending: Ending | undefined = decision?.action === "end" ? decision : cancel.reason;
+    if (ending) {
+      const mayBill = this.budget?.hasAnyToEnd(this.saved) && ENDS_ONLY_RECOVERY.includes(ending.event);
+      if (!mayBill) return this.end(ending);
+      const text = `${ending.text} Nothing more is brought back, and the watch stays to keep the budget.`;
+      return void this.log.sayIfNew("ending", { event: "watching", text });
+    }
+    const { recoveries = [], givenUp = [] } = decision?.action === "recover" ? decision : {};
+    for (const text of givenUp) this.log.sayIfNew(text, { event: "given-up", text });
+    if (decision) this.turns.keepOnly(recoveries);
+    const isFine = await this.recover(recoveries);
+    this.halted.throwIfAborted();
+    if (this.budget?.isUsedUp()) return this.endForBudget(this.budget);
+    if (cancel.aborted && !this.budget) return this.turn(false);
+    return once ? (decision && isFine && givenUp.length === 0 ? 0 : EXIT.finding) : undefined;
+  }
+
+  /** Gives each unit that is due one attempt, and tells whether all are back. */
+  private async recover(recoveries: readonly Recovery[]): Promise<boolean> {
+    const tried = new Map<string, boolean>();
+    for (let open = recoveries; ;) {
+      const [next] = this.turns.due(open).filter(({ unit }) => !tried.has(unit));
+      if (!next) return recoveries.every(({ unit }) => tried.get(unit));
+      tried.set(next.unit, await this.attempt(next));
+      const isLast = recoveries.every(({ unit }) => tried.has(unit));
+      const isOver = isLast || this.options.cancel.aborted || this.budget?.isUsedUp();
+      const decision = isOver ? undefined : await unless(this.halted, this.look());
+      open = decision?.action === "recover" ? decision.recoveries : [];
     }
   }
 
   /** Undefined while Google or the backend gives no answer, which is never taken for a death. */
-  private async look(fresh?: BackendState): Promise<Decision | undefined> {
+  private async look(isFresh = false): Promise<Decision | undefined> {
     try {
-      const decision = await this.pollAndDecide(fresh);
+      const decision = await this.pollAndDecide(isFresh);
       if (this.log.forget("outage")) this.log.say({ event: "outage-over", text: "The stack can be read again." });
       return decision;
     } catch (error) {
-      this.saved = undefined;
-      const text = `The stack cannot be read, so nothing is done until it can. ${Failure.from(error).message}`;
+      this.isStale = true;
+      const text = `The stack cannot be read, so nothing is brought back until it can. ${Failure.from(error).message}`;
       this.log.sayIfNew("outage", { event: "outage", text });
+      // The budget holds without the backend.
+      if (this.budget) await this.glance().catch(() => undefined);
       return undefined;
     }
   }
 
-  /** `fresh` is a state that has only just been read. */
-  private async pollAndDecide(fresh?: BackendState): Promise<Decision> {
-    const kept = this.saved && secondsSince(this.saved.readAt) < STATE_SECONDS ? this.saved : undefined;
-    const saved = kept ?? fresh ?? (await this.stack.read());
-    const seen = await poll(this.stack, saved);
-    const decision = decide(seen, saved.updates, this.stack.name);
+  /** `isFresh` is set if the state has only just been read. */
+  private async pollAndDecide(isFresh: boolean): Promise<Decision> {
+    const isKept = !isFresh && !this.isStale && secondsSince(this.saved.readAt) < STATE_SECONDS;
+    const saved = isKept || isFresh ? this.saved : (this.saved = await this.stack.read());
+    const seen = await this.poller.poll(saved);
+    const decision = decide(seen, saved, this.stack.name);
     const hasChanged = this.seen && !isDeepStrictEqual(seen, this.seen);
+    const wouldAct = decision.action === "recover" ? this.turns.due(decision.recoveries)[0] : decision.action === "end";
     // What looks like news may be a colleague's deploy, so only a fresh state is acted on.
-    const isDoubtful =
-      hasChanged || saved.isDeploying || (decision.action !== "wait" && Date.now() >= this.pausedUntil);
-    this.saved = kept && isDoubtful ? undefined : saved;
-    if (!this.saved) return this.pollAndDecide();
+    this.isStale = isKept && Boolean(hasChanged || saved.isDeploying || wouldAct);
+    if (this.isStale) return this.pollAndDecide(false);
 
     this.seen = seen;
-    for (const { name, state, zone } of seen.slices)
-      this.log.sayIfNew(`slice ${name}`, {
-        event: "slice",
-        name,
-        state,
-        text: `The slice "${name}" in ${zone} is ${state}.`,
-      });
+    for (const { name, state, zone } of seen.slices) {
+      const text = `The slice "${name}" in ${zone} is ${state}.`;
+      this.log.sayIfNew(`slice ${name}`, { event: "slice", name, state, text });
+    }
     for (const { name, state } of seen.services)
       this.log.sayIfNew(`job ${name}`, { event: "job", name, state, text: `The job "${name}" is ${state}.` });
     return saved.isDeploying && decision.action === "end" ? { action: "wait" } : decision;
   }
 
+  /** Looks at the slices alone, by the last state, and writes nothing. */
+  private async glance(): Promise<Seen> {
+    const slices = await this.poller.pollSlices({ ...this.saved, isDeploying: true });
+    return (this.seen = { services: this.seen?.services ?? [], slices });
+  }
+
   /** Whether the slices are back, or have turned out to be released. */
   private async attempt(recovery: Recovery): Promise<boolean> {
-    if (Date.now() < this.pausedUntil) return false;
-    const [saved, started] = [this.saved as BackendState, Date.now()];
+    const { stop, cancel } = this.options;
+    const [attempt, started] = [
+      new Attempt(recovery, this.stack, this.saved, this.turns.of(recovery).unknown),
+      Date.now(),
+    ];
+    const over = new AbortController();
+    cancel.addEventListener("abort", () => attempt.interrupt(cancel.reason), { signal: over.signal });
     const { names } = recovery;
     try {
-      await this.check(recovery, saved);
+      await attempt.check(this.poller, stop);
       this.log.say({ event: "recovering", text: `Bringing back ${names}.` });
-      await this.stack.up(recovery.message, recovery.exclude, this.options.cancel);
+      void this.lookOutDuring(attempt, over.signal);
+      await attempt.deploy(stop);
       this.log.say({ event: "recovered", text: `Brought back ${names} in ${describeSeconds(secondsSince(started))}.` });
       return true;
     } catch (error) {
       const failure = Failure.from(error);
       if (failure.kind === "released") return true;
-      if (!this.options.stop.aborted) this.backOff(failure);
+      if (!stop.aborted && !cancel.aborted && failure !== MAKING_WAY) this.turns.miss(recovery, failure);
       // If the backend does not take the note, the slice has its further attempts as after any other fault.
       if (FINAL_FAULTS.includes(failure.kind)) await this.stack.noteFault(failure.kind).catch(() => undefined);
       return false;
     } finally {
-      this.saved = undefined;
+      over.abort();
+      this.isStale = true;
     }
   }
 
-  /** Throws unless an `up` right now would do no more than the recovery. */
-  private async check({ slices, exclude }: Recovery, saved: BackendState): Promise<void> {
-    const { stop, cancel } = this.options;
-    const locked = new Failure({ kind: "locked", evidence: "" });
-    if (saved.isDeploying) throw locked;
-    const objection = this.missingPolicy(saved);
-    if (objection) throw new Failure({ kind: "refused", evidence: objection });
-
-    const plan = await this.stack.preview(exclude, cancel);
-    const { resources, savedAt } = await exportState(this.stack.name, true);
-    if (savedAt !== saved.savedAt) throw locked;
-    const claims = slices.flatMap(({ claim }) => claim ?? []);
-    const { edits, unknown } = review(plan, resources, claims, this.unknown);
-    if (edits.length > 0) {
-      const more = edits.length > EDITS_SHOWN ? `, and ${edits.length - EDITS_SHOWN} more` : "";
-      throw new Failure({
-        kind: "refused",
-        evidence: `This folder is not what was deployed: an up would also ${edits.slice(0, EDITS_SHOWN).join(", ")}${more}.`,
-        fix: `Check out what was deployed, or run \`${pulumiCommand(this.stack.name, "up")}\` yourself.`,
-      });
-    }
-    for (const input of unknown) this.unknown.add(input);
-    // Google's log lags, so a slice that had just begun to give itself back looked dead.
-    const now = slices.some(({ releases }) => releases) ? (await poll(this.stack, saved)).slices : [];
-    if (now.some(({ claim = "", state }) => state === "released" && claims.includes(claim)))
-      throw new Failure({ kind: "released", evidence: "" });
-    stop.throwIfAborted();
-  }
-
-  /** The history says that a deploy had the flag, and not what its value was. */
-  private missingPolicy({ updates: [last] }: BackendState): string | undefined {
-    const { policyPacks = [], policyPackConfigs = [] } = this.stack.policies;
-    const given = { "policy-pack": policyPacks, "policy-pack-config": policyPackConfigs };
-    const [flag] =
-      Object.entries(given).find(([flag, paths]) => last?.environment[`pulumi.flag.${flag}`] && !paths[0]) ?? [];
-    return flag && `The stack was last deployed with --${flag}; give watch the same.`;
-  }
-
-  private backOff(failure: Failure): void {
-    const { kind, message } = failure;
-    const { intervalSeconds, once } = this.options;
-    // A lock is gone within minutes, and asking costs Google nothing.
-    const pause = kind === "locked" ? 0 : Math.min(intervalSeconds * 2 ** this.misses++, LONGEST_PAUSE_SECONDS);
-    this.pausedUntil = Date.now() + pause * 1000;
-    if (kind === "locked") {
-      const [cancel, up] = ["cancel", "up"].map((command) => pulumiCommand(this.stack.name, command));
-      const text = `Another deploy has the stack. If it was killed, run \`${cancel}\` and \`${up}\`.`;
-      this.log.sayIfNew("attempt", { event: "locked", text });
-    } else if (kind === "refused") this.log.sayIfNew("attempt", { event: "refused", text: message });
-    else {
-      this.log.forget("attempt");
-      const next = once ? "" : `, and the next is in ${describeSeconds(pause)}`;
-      const { diagnosis: _inText, ...fault } = failure instanceof StepFailure ? failure.report : { diagnosis: "" };
-      this.log.say({ event: "failed", text: `The attempt failed${next}: ${message}`, ...fault });
+  /** A deploy may wait in a queue for hours. It gives way to the budget, and to another unit that can be helped now. */
+  private async lookOutDuring(attempt: Attempt, over: AbortSignal): Promise<void> {
+    const { intervalSeconds } = this.options;
+    const isQueued = (unit: string) => this.seen?.slices.some((one) => one.unit === unit && one.state === "queued");
+    while (this.budget || attempt.recovery.others.length > 0) {
+      const seen = await unless(over, sleep(intervalSeconds * 1000))
+        .then(() => this.glance())
+        .catch(() => undefined);
+      if (over.aborted) return;
+      if (this.budget?.isUsedUp()) {
+        attempt.interrupt(MAKING_WAY);
+        // The deploy may take minutes to leave.
+        return void this.budget.giveBack(this.saved);
+      }
+      const decision = seen && decide(seen, this.saved);
+      const open = decision?.action === "recover" ? decision.recoveries : [];
+      const others = this.turns.due(open.filter(({ unit }) => !isQueued(unit) && unit !== attempt.recovery.unit));
+      if (isQueued(attempt.recovery.unit) && others.length > 0) attempt.interrupt(MAKING_WAY);
     }
   }
 
-  private resume(): void {
-    this.misses = this.pausedUntil = 0;
-    this.unknown.clear();
-    this.log.forget("attempt");
+  /** Undefined if a slice is left, for the next turn to try again. */
+  private async endForBudget(budget: Budget): Promise<number | undefined> {
+    if (!(await unless(this.halted, budget.giveBack(this.saved)))) return undefined;
+    await unless(
+      this.halted,
+      budget.note().catch(() => undefined),
+    );
+    await unless(this.halted, this.glance()).catch(() => undefined);
+    return this.end({ event: "budget", text: `The budget is used up, at about ${dollars(this.poller.spentUsd)}.` });
   }
 
-  /** Ending changes nothing in the stack, so it says what is left to bill. */
+  /** It says what is left to bill. */
   private end({ event, text }: Ending): number {
     const slices = this.seen?.slices ?? [];
-    const billing = slices.filter(isBilling);
+    const billing = slices.filter(({ isBilling }) => isBilling);
     const hourly = billing.reduce((sum, { hourlyCostUsd = NaN }) => sum + hourlyCostUsd, 0);
     const left = [
       ...billing.map(({ name, releases }) => `"${name}" still bills${releases ? " until it gives itself back" : ""}`),

@@ -1,5 +1,4 @@
 import * as pulumi from "@pulumi/pulumi";
-import { describeSeconds } from "../../catalog/amounts";
 import { LIMIT_SECONDS, type Capacity } from "../../catalog/capacity";
 import { replaceCommand } from "../../catalog/commands";
 import type { VmApi } from "../../catalog/compute";
@@ -49,18 +48,6 @@ export function googleLimit(
   return afterSeconds >= LIMIT_SECONDS.least && afterSeconds <= most ? afterSeconds : undefined;
 }
 
-export function announceAutoRelease(
-  owner: pulumi.Resource,
-  { whenDone, idleSeconds, afterSeconds }: ReleaseRules,
-): void {
-  const occasions = [
-    whenDone && "when its jobs have ended",
-    idleSeconds && `after ${describeSeconds(idleSeconds)} idle`,
-    afterSeconds && `at an age of ${describeSeconds(afterSeconds)}`,
-  ];
-  void pulumi.log.info(`It deletes itself, with the hosts' files, ${occasions.filter(Boolean).join(" or ")}.`, owner);
-}
-
 /** Declares `<name>-auto-release`. It waits for no install, so that a slice whose deploy fails gives itself back too. */
 export function declareAutoRelease(
   name: string,
@@ -80,7 +67,7 @@ export function declareAutoRelease(
   });
   const outdated =
     "An earlier release set up autoRelease here, which can take the slice from under a job that has yet to take the " +
-    "chips, a `run` or a `cp`, and after a failed deploy. The next slice gets today's.\n" +
+    "chips, a `run` or a `cp`, and after a failed deploy. It does nothing while a host is down. The next slice gets today's.\n" +
     `To have it now, which disturbs no job: ${replaceCommand(stackToType(), `${name}-auto-release`)}`;
   report.apply((found) => found && !found.format && void pulumi.log.warn(outdated, parent));
 }

@@ -11,7 +11,7 @@ import { groups, resourcePolicies, templates } from "../common/libraries";
 import { orElse } from "../common/outputs";
 import { safeName } from "../common/names";
 import { hooksFor, whenKnown } from "../common/hooks";
-import { billingOptions, guardsOfCreate, type ClaimedRequest } from "./node-request";
+import { billingOptions, guardsOfCreate, metadataAtFirstBoot, type ClaimedRequest } from "./node-request";
 
 export function declareGroup(name: string, parent: pulumi.Resource, request: ClaimedRequest): InstanceGroupManager {
   const { ref, plan, settings, claim } = request;
@@ -27,7 +27,8 @@ export function declareGroup(name: string, parent: pulumi.Resource, request: Cla
     protect: false,
   });
   const own = { project, region: regionOf(ref.zone), description: label.apply(describePart) };
-  const templateArgs = { ...own, ...machinesOf(request) };
+  const atFirstBoot = { ...settings, metadata: metadataAtFirstBoot(request) };
+  const templateArgs = { ...own, ...machinesOf({ ...request, settings: atFirstBoot }) };
   const template = new (templates().InstanceTemplate)(
     safeName(`${name}-template`, 55),
     templateArgs,

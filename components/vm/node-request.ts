@@ -4,16 +4,20 @@ import { adviceIn, Failure } from "../../catalog/faults/failure";
 import { readGoogleMessage } from "../../catalog/faults/google";
 import { slicePath } from "../../google/slices";
 import type { Identity } from "../../google/slices/backend";
+import { CLAIM_LABEL } from "../../google/owners";
+import { limitsFor, releaseTarget, withFirstBoot } from "../../google/slices/first-boot";
+import { LEASE_LABEL } from "../../google/slices/owners";
 import { connect } from "../../lifecycle/common/provider";
 import type { Candidate } from "../../lifecycle/slices/candidates";
 import type { Sighting } from "../../lifecycle/slices/claim-decision";
 import { whatIsLeft } from "../../lifecycle/slices/failure-report";
 import { clearLeftovers } from "../../lifecycle/slices/leftovers";
-import { pathOfSlice, type SliceRef } from "../../lifecycle/slices/slice-ref";
+import { pathOfSlice, placeOf, type SliceRef } from "../../lifecycle/slices/slice-ref";
 import type { Labels } from "../common/google";
 import type { SliceRefInput } from "../hosts/access";
 import type { GivenFields } from "../common/given";
 import { whenKnown } from "../common/hooks";
+import { hasEngine } from "../common/sdk";
 import type { VmPlan } from "./plan";
 import type { Claim } from "./slice-parts";
 
@@ -65,6 +69,25 @@ export function billingOptions({ rules, importId, claim }: ClaimedRequest): pulu
     // The name is fixed, and quota may not stretch to two.
     deleteBeforeReplace: true,
   };
+}
+
+/**
+ * The metadata with which it is made. A node that is asked for with no queue is granted within minutes or never, so it
+ * needs limits only for `autoRelease`. A group can be granted at any time.
+ */
+export function metadataAtFirstBoot({ ref, plan, settings, importId }: ClaimedRequest) {
+  const { autoRelease: rules, queue, login } = plan;
+  if (!hasEngine() || importId || !(rules || ref.api)) return settings.metadata;
+  const keptSeconds = ref.api && (queue?.expireSeconds ?? 0);
+  const labels = pulumi
+    .output(settings.labels)
+    .apply((all) => ({ [CLAIM_LABEL]: all[CLAIM_LABEL], [LEASE_LABEL]: all[LEASE_LABEL] }) as Record<string, string>);
+  const limits = pulumi.all([ref, labels]).apply(([known, labels]) => {
+    const target = releaseTarget(connect((known as SliceRef).google), placeOf(known as SliceRef), { labels });
+    return limitsFor(target, { rules, bootSeconds: login.bootSeconds, keptSeconds });
+  });
+  // A secret among the provider's settings or the labels is not in it.
+  return withFirstBoot(settings.metadata, pulumi.unsecret(limits));
 }
 
 /** Hooks for its create. */

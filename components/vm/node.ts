@@ -72,6 +72,7 @@ export function declareNode(name: string, parent: pulumi.Resource, request: Node
     waitSeconds: plan.queue?.waitSeconds,
     expireSeconds: onCompute ? plan.queue?.expireSeconds : undefined,
     autoRelease: plan.autoRelease && unlessKept(title, plan.autoRelease, after.isKept),
+    stack: plan.autoRelease && address.stack,
     borrowed: false,
     after,
   };

@@ -28,6 +28,7 @@ export function declareSearch(name: string, parent: pulumi.Resource, request: Cl
     candidates,
     settings,
     bootSeconds: plan.login.bootSeconds,
+    autoRelease: plan.autoRelease,
     headStartSeconds: plan.waitsInAll ? 0 : HEAD_START_SECONDS,
     quotaSeconds: hasChoice && plan.quota.enabled ? plan.quota.timeoutSeconds : undefined,
   };

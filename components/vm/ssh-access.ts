@@ -23,7 +23,7 @@ export interface SshAccessArgs extends Pick<LoginArgs, "osLogin" | "bastion"> {
 
 /** What `Ready` needs to know of a node, and what it must come `after`. */
 export interface NodeToOpen extends GivenFields<
-  Pick<ReadyInputs, "source" | "settings" | "given" | "waitSeconds" | "expireSeconds" | "autoRelease">
+  Pick<ReadyInputs, "source" | "settings" | "given" | "waitSeconds" | "expireSeconds" | "autoRelease" | "stack">
 > {
   readonly borrowed: boolean;
   readonly after?: pulumi.Resource;

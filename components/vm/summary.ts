@@ -1,8 +1,10 @@
 import * as pulumi from "@pulumi/pulumi";
+import { describeSeconds } from "../../catalog/amounts";
 import { ownCommand, sshAlias } from "../../catalog/commands";
 import { describeCost, type CostRange } from "../../catalog/prices";
 import { plural } from "../../catalog/problems";
 import { asSpelled } from "../../inputs/user-error";
+import { ABANDONED_SECONDS, LOST_SECONDS, SPARE_SECONDS } from "../../remote/auto-release";
 import { describeProof, type DeviceReport } from "../../remote/report";
 import { ownDisks } from "../workloads/own-disks";
 import { stackToType } from "../common/names";
@@ -37,6 +39,35 @@ export function summarize(
       void pulumi.log.info([`Proven: ${proven}`, ...(ssh ? [`Log in: ${ssh}`] : [])].join("\n"), parent);
     return { proven, price: describeCost(cost), ...(ssh && { ssh }) };
   });
+}
+
+/** Says on what occasions a slice goes by itself, and what cannot be ended with nobody there. */
+export function announceLimits(owner: pulumi.Resource, plan: VmPlan): void {
+  const { autoRelease, candidates, slices, multislice, slice, login } = plan;
+  const { whenDone, idleSeconds, afterSeconds } = autoRelease ?? {};
+  const occasions = [
+    whenDone && "when its jobs have ended",
+    idleSeconds && `after ${describeSeconds(idleSeconds)} idle`,
+    afterSeconds && `at an age of ${describeSeconds(afterSeconds)}`,
+  ];
+  const parts = [
+    multislice && slices > 1 && "a joined slice",
+    (whenDone || idleSeconds) && slice.hosts > 1 && "a host",
+  ];
+  const lost = parts.filter(Boolean).join(" or ");
+  const hasGroup = candidates.some(({ api }) => api === "compute");
+  const lines = [
+    autoRelease && `It deletes itself, with the hosts' files, ${occasions.filter(Boolean).join(" or ")}.`,
+    whenDone && `If its deploy fails or a job never starts, it goes after ${describeSeconds(ABANDONED_SECONDS)} idle.`,
+    autoRelease &&
+      lost &&
+      `It also goes once ${lost} has been dead for ${describeSeconds(LOST_SECONDS)} with no recovery.`,
+    hasGroup && "A group that waits on Compute Engine cannot expire. Only a deploy or a destroy withdraws it.",
+    (hasGroup || candidates.length > 1) &&
+      `A slice that is granted after its deploy has gone is given back ${describeSeconds(login.bootSeconds + SPARE_SECONDS)} ` +
+        `later${candidates.some(({ queue }) => queue) ? ", unless it is the one left in the queue and has not expired" : ""}.`,
+  ].filter(Boolean);
+  if (lines.length > 0) void pulumi.log.info(lines.join("\n"), owner);
 }
 
 /** What hosts get only as they are made. */

@@ -15,13 +15,13 @@ import { prepareLock, publicPartOf, type Lock } from "../runtime/lock";
 import { OWN_RUNTIME } from "../runtime/tpu-runtime";
 import { isProtected } from "../common/sdk";
 import type { TpuVmArgs } from "./args";
-import { announceAutoRelease, declareAutoRelease } from "./auto-release";
+import { declareAutoRelease } from "./auto-release";
 import { zonesIn, type CandidatePlan } from "./candidates";
 import { join } from "./multislice";
 import { planVm, type VmPlan } from "./plan";
 import { declareSlices, type DeclaredSlice } from "./slices";
 import { SshAccess } from "./ssh-access";
-import { noticeLosses, summarize, type VmSummary } from "./summary";
+import { announceLimits, noticeLosses, summarize, type VmSummary } from "./summary";
 
 /** One of a `TpuVm`'s slices. Joined slices all have the access and the report of the whole. */
 export interface VmSlice {
@@ -85,8 +85,8 @@ export class TpuVm extends TpuComponent {
     const prepared = plan.runtime && prepareLock(name, this, plan.runtime, systemOf(args, plan));
     const { slices, rules } = declareSlices(name, this, { args, plan, google, ssh, resolving: prepared?.resolving });
     const groups = groupsOf(slices, plan);
-    if (plan.autoRelease && groups.length > 0) {
-      announceAutoRelease(this, plan.autoRelease);
+    if (groups.length > 0) announceLimits(this, plan);
+    if (plan.autoRelease) {
       for (const [index, access] of groups.entries()) {
         const targets = ssh.releaseTargets.slice(index, index + (access.slices ?? 1));
         declareAutoRelease(`${name}-${index}`, this, access, plan.autoRelease, targets);

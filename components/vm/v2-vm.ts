@@ -11,13 +11,14 @@ import { cloudTpu } from "../common/libraries";
 import { hasEngine } from "../common/sdk";
 import { hidingFirstImport } from "./imports";
 import { explainLongCreate } from "./long-create";
-import { billingOptions, guardsOfCreate, type ClaimedRequest } from "./node-request";
+import { billingOptions, guardsOfCreate, metadataAtFirstBoot, type ClaimedRequest } from "./node-request";
 
 /** The provider patches the first three, and a change to another comes with a new lease. */
 const FOLLOWED = ["description", "labels", "tags", "acceleratorType", "acceleratorConfig", "runtimeVersion"];
 
 export function declareVm(name: string, parent: pulumi.Resource, request: ClaimedRequest): V2Vm {
-  const { ref, plan, identity, settings } = request;
+  const { ref, plan, identity } = request;
+  const settings = { ...request.settings, metadata: metadataAtFirstBoot(request) };
   const guards = guardsOfCreate(request, parent);
   let endNotice = () => {};
   const hooks = hooksFor(name, {

@@ -76,6 +76,8 @@ export interface SliceStatus {
   readonly identity?: Identity;
   /** Whether it was asked for through the queue. */
   readonly queued: boolean;
+  /** The name of that request, which is the slice's own unless somebody else made it. */
+  readonly queuedAs?: string;
   /** Unset for a request that has no machines. Unlike the name, it is new for each incarnation. */
   readonly id?: string;
   /** When its machines began to bill, or while it is queued, when it was asked for. */
@@ -148,8 +150,6 @@ export interface SliceBackend {
   create(request: SliceRequest): Promise<() => Promise<boolean>>;
   /** Deletes the slice if it is the claim's, and nothing else, and waits until it has gone. */
   deleteOwned(claim: ClaimMarks): Promise<void>;
-  /** For a host that is to delete its own slice: where to send DELETE, and the role that it needs for that. */
-  howToDelete(): Promise<{ readonly deleteUrl: string; readonly role: string }>;
   /** Deletes what the claim's slices were made from, but for what is in use or is named in `keep`. */
   deleteSpareParts(claim: ClaimMarks, keep?: readonly string[]): Promise<void>;
 }

@@ -167,13 +167,6 @@ export class ComputeEngine implements SliceBackend {
     });
   }
 
-  async howToDelete() {
-    return {
-      deleteUrl: this.google.urlOf("compute", `v1/${groupPath(this.place)}`),
-      role: "roles/compute.instanceAdmin.v1",
-    };
-  }
-
   async deleteSpareParts({ label }: ClaimMarks, keep: readonly string[] = []): Promise<void> {
     const { project, zone } = this.place;
     const description = describePart(label);

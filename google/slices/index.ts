@@ -17,6 +17,14 @@ export function slicePath(place: SlicePlace): string {
   return place.api === "compute" ? groupPath(place) : tpu.nodePath(place);
 }
 
+/** For a host that is to delete its own slice: where to send DELETE, and the role that it needs for that. */
+export function howToDelete(google: Google, place: SlicePlace, queuedAs?: string) {
+  if (place.api === "compute")
+    return { deleteUrl: google.urlOf("compute", `v1/${groupPath(place)}`), role: "roles/compute.instanceAdmin.v1" };
+  const path = queuedAs ? `${tpu.requestPath({ ...place, name: queuedAs })}?force=true` : tpu.nodePath(place);
+  return { deleteUrl: google.urlOf("tpu", `v2/${path}`), role: "roles/tpu.admin" };
+}
+
 /** What a user types to start a stopped slice, or to take its claim's label off it. */
 export function commandTo(action: "start" | "disown", place: SlicePlace): string {
   return (place.api === "compute" ? compute : tpu).gcloudCommand(action, place);

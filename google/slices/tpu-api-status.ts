@@ -44,6 +44,7 @@ export function statusOf(name: string, node?: Node, request?: QueuedResource): S
     isEnding: request?.state?.state === "SUSPENDING",
     identity: spec && identityOf({ networkConfig: node?.networkConfigs?.[0], ...spec }, request),
     queued: request !== undefined,
+    queuedAs: request?.name.split("/").at(-1),
     id: node?.id,
     since: (node && condition.phase !== "queued" ? node : request)?.createTime,
     expires: condition.phase === "queued" && request ? expiryOf(request) : undefined,

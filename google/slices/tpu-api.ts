@@ -37,7 +37,7 @@ export function nodePath(place: SlicePlace): string {
   return `${zonePath(place)}/nodes/${place.name}`;
 }
 
-function requestPath(place: SlicePlace): string {
+export function requestPath(place: SlicePlace): string {
   return `${zonePath(place)}/queuedResources/${place.name}`;
 }
 
@@ -168,12 +168,6 @@ export class TpuApi implements SliceBackend {
           "If you leave now, it stays and can bill until you run this command again.",
       );
     });
-  }
-
-  async howToDelete() {
-    const request = await this.readRequest(await this.readNode());
-    const path = request ? `${request.name}?force=true` : this.path;
-    return { deleteUrl: this.google.urlOf("tpu", `v2/${path}`), role: "roles/tpu.admin" };
   }
 
   /** A node is made from nothing else. */

@@ -15,6 +15,8 @@ export interface PathRecord {
   /** Whether its claim has found nothing alive there, and whether it has found anything of its own, dead or alive. */
   readonly isDead?: boolean;
   readonly isOwn?: boolean;
+  /** Set for a slice with `autoRelease`. */
+  readonly releases?: boolean;
   /** Set when its search is replaced to catch up with a lease that an earlier deploy gave. */
   readonly hasNewLease?: boolean;
   /** Asks the slice's quota gate whether it can be made again, and gives the reason if not. */
@@ -55,6 +57,7 @@ class RunRecord {
   giveUp = (path: string) => this.note(path, { fate: "goes" });
   findDead = (path: string) => this.note(path, { isDead: true });
   findOwn = (path: string) => this.note(path, { isOwn: true });
+  limit = (path: string) => this.note(path, { releases: true });
   renewLease = (path: string) => this.note(path, { hasNewLease: true });
   offerQuota = (path: string, shortage: PathRecord["shortage"]) => this.note(path, { shortage });
   use = (path: string) => this.note(path, { isInUse: true });

@@ -41,6 +41,8 @@ export interface EndingProps extends EndingInputs, Checked {
   /** A random mark for this version of the job, under which its success is recorded. */
   readonly run: string;
   readonly done: boolean;
+  /** When the deploy began that first brought the job, or brought it anew after it had succeeded. A run's cost counts from then. */
+  readonly begunAt?: string;
   readonly log?: LogPlace;
   /** What the user should know. Only a preview has it. */
   readonly note?: string;
@@ -56,7 +58,10 @@ async function check(olds: Partial<EndingProps>, { again, ...news }: EndingProps
   const fresh = { done: false, note: olds.run ? undefined : before.note };
   const ending = isSame ? await endingOf(before as EndingProps, news) : fresh;
   const log = google && isKnown(google) ? logPlaceOf(connect(google), google.project ?? "") : undefined;
-  return { inputs: checked({ ...news, version, place, log, run: (isSame && before.run) || randomMark(), ...ending }) };
+  const hadSucceeded = !isSame && before.run && (await endingOf(before as EndingProps, news)).done;
+  const begunAt = before.run && !hadSucceeded ? before.begunAt : new Date(performance.timeOrigin).toISOString();
+  const run = (isSame && before.run) || randomMark();
+  return { inputs: checked({ ...news, version, place, log, run, begunAt, ...ending }) };
 }
 
 /** What is known of a job that Pulumi takes for a new one: it may have had another parent, or an earlier release. */

@@ -2,15 +2,16 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describeSeconds, secondsSince } from "../../catalog/amounts";
 import type { SliceStatus } from "../../google/slices/backend";
-import { CLAIM_LABEL } from "../../google/owners";
-import { logPlaceOf } from "../../google/endings";
-import { LEASE_LABEL } from "../../google/slices/owners";
+import { releaseTarget } from "../../google/slices/first-boot";
 import { MARGIN_SECONDS, type ReleaseRules, type ReleaseTarget } from "../../remote/auto-release";
 import type { Login } from "../../remote/request";
 import { NO_TIME_LIMIT, runAgent } from "../../remote/run-agent";
 import { StepFailure } from "../../remote/step-failure";
+import { lifecycleKind } from "../../state/lifecycle-types";
+import { savedResources } from "../common/engine";
 import { connect } from "../common/provider";
-import { backendOf, type SliceRef } from "./slice-ref";
+import { thisRun } from "../common/run-record";
+import { backendOf, pathOfSlice, placeOf, type SliceRef } from "./slice-ref";
 
 const REDIAL_SECONDS = 2;
 
@@ -18,23 +19,12 @@ const REDIAL_SECONDS = 2;
 const holds = new Map<string, Promise<void>>();
 
 export async function targetOf(ref: SliceRef, { afterSeconds }: ReleaseRules): Promise<ReleaseTarget> {
-  const backend = backendOf(ref);
-  const [{ settings, since = "", limitSeconds }, deletion] = await Promise.all([
-    backend.observe(),
-    backend.howToDelete(),
-  ]);
+  const { settings, since = "", limitSeconds, queuedAs } = await backendOf(ref).observe();
   const end = afterSeconds && {
     endsAt: Math.floor(Date.parse(since) / 1000) + afterSeconds,
     endsByGoogle: limitSeconds === afterSeconds,
   };
-  return {
-    name: ref.name,
-    ...deletion,
-    ...logPlaceOf(connect(ref.google), ref.google.project ?? ""),
-    claim: settings.labels?.[CLAIM_LABEL] ?? "",
-    lease: settings.labels?.[LEASE_LABEL] ?? "",
-    ...end,
-  };
+  return { ...releaseTarget(connect(ref.google), placeOf(ref), settings, queuedAs), ...end };
 }
 
 /** Why a living slice cannot take a new `afterSeconds`, if that would end it at once. */
@@ -47,7 +37,7 @@ export function objectionToLimit(
   if (afterSeconds - age > Math.min(MARGIN_SECONDS, afterSeconds / 10)) return undefined;
   return (
     `autoRelease.afterSeconds ${afterSeconds} would end the slice "${name}" at once, as it counts from when the machines ` +
-    `were made, ${describeSeconds(age)} ago. Add the time that it is still to run to ${Math.ceil(age)}. To end it now, set slices to 0.`
+    `began to run, ${describeSeconds(age)} ago. Add the time that it is still to run to ${Math.ceil(age)}. To end it now, set slices to 0.`
   );
 }
 
@@ -72,6 +62,20 @@ export function holdOff(login: Login): Promise<void> {
   };
   if (!holds.has(key)) holds.set(key, new Promise((resolve, reject) => hold(() => resolve()).catch(reject)));
   return holds.get(key) as Promise<void>;
+}
+
+/**
+ * Whether a slice that `Ready` is leaving goes on with no `autoRelease`. Any other keeps its daemon, which then ends the bill
+ * even if its deletion fails. An earlier release saved no `stack`.
+ */
+export async function outlivesItsLimits(ref: SliceRef, stack: string | undefined): Promise<boolean> {
+  const path = pathOfSlice(ref);
+  const { fate, releases } = thisRun.at(path);
+  if (!stack || (fate === "stays" && !releases)) return true;
+  const saved = (await savedResources(stack)) ?? [];
+  return saved.some(
+    ({ type, outputs }) => lifecycleKind(type) === "Retention" && outputs?.path === path && outputs.retained,
+  );
 }
 
 export async function turnOff(login: Login): Promise<void> {

@@ -1,4 +1,5 @@
 import type { Identity, SlicePlace } from "../../google/slices/backend";
+import type { Bill } from "../../google/slices/bills";
 import type { EntryAddress, EntryChange } from "../common/entries";
 import type { ForcedUpdate } from "../common/provider";
 import type { Candidate } from "./candidates";
@@ -34,6 +35,8 @@ export interface ClaimProps extends ClaimInputs, ForcedUpdate {
   readonly unreadable?: readonly string[];
   readonly everQueued: boolean;
   readonly madeAs?: Fingerprint;
+  /** Only among its inputs, which the engine saves even if nothing else has changed. */
+  readonly bills?: readonly Bill[];
   /** The subnet of a slice whose arguments name only a network. */
   readonly subnetwork?: string;
   /** The id of the last node that was seen to be in the state. */

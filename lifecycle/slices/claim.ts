@@ -21,6 +21,7 @@ import {
 import { thisRun } from "../common/run-record";
 import { objectionToLimit } from "./auto-release";
 import { placesOf, winnerOf, type Candidate } from "./candidates";
+import { billsOf } from "./claim-bills";
 import { choose, type Among, type ClaimChoice } from "./claim-choice";
 import type { Sighting } from "./claim-decision";
 import { holdEntry, reconcileEntry } from "./claim-entry";
@@ -41,7 +42,7 @@ async function check(olds: Olds, news: ClaimProps) {
   const { label = randomMark(), lease = 0, places = [] } = olds;
   const given = isKnown(news.given) ? [...new Set([...(olds.given ?? []), ...news.given])] : news.given;
   const everQueued = Boolean(olds.everQueued || news.candidates?.some(({ api, waits }) => waits && !api));
-  const inputs = { ...news, label, given, everQueued, entry: { drops: olds.entry?.drops ?? 0 } };
+  const inputs = { ...news, bills: olds.bills, label, given, everQueued, entry: { drops: olds.entry?.drops ?? 0 } };
   if (!isKnown([news.google, news.name])) {
     places.map(slicePath).forEach(thisRun.giveUp);
     return { inputs: { ...inputs, lease: lease + 1, places } };
@@ -94,6 +95,7 @@ async function check(olds: Olds, news: ClaimProps) {
       ...entry,
       lease: decision.lease,
       madeAs: decision.madeAs,
+      bills: await billsOf(olds, inputs, found, choice.kept),
       // Every place goes into the claim before the first is tried.
       places: [...others, ...asked].filter((one) => one !== keeps && !dropped.includes(one)),
       subnetwork: wanted.isSearched ? undefined : subnets[0]?.subnetwork,
@@ -127,6 +129,7 @@ function record(claim: Among<ClaimProps>, all: readonly Sighting[], { kept }: Cl
   for (const found of all) {
     const path = slicePath(found.place);
     if (found.status.death) thisRun.findDead(path);
+    if (claim.releases) thisRun.limit(path);
     if (isClaimedBy(found.status.settings, claim)) thisRun.findOwn(path);
     const winner = found === kept[0] && found.status.phase !== "queued" ? winnerOf(found) : undefined;
     if (kept.includes(found)) thisRun.keep(path, claim.isSearched ? { label: claim.label, winner } : undefined);
@@ -156,7 +159,7 @@ function distinct(places: readonly SlicePlace[]): SlicePlace[] {
   return [...new Map(places.map((place) => [slicePath(place), place])).values()];
 }
 
-const stored = ({ notes, comeback, forPolicies, ...props }: ClaimProps): ClaimProps => ({
+const stored = ({ notes, comeback, forPolicies, bills, ...props }: ClaimProps): ClaimProps => ({
   ...props,
   google: storable(props.google),
 });

@@ -2,6 +2,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { digest } from "../../catalog/digest";
 import type { NodeSettings } from "../../google/slices/backend";
+import { onceTaken, withoutFirstBoot } from "../../google/slices/first-boot";
+import type { ReleaseRules } from "../../remote/auto-release";
 
 const SSH_KEYS = "ssh-keys";
 
@@ -35,14 +37,28 @@ export interface GivenSettings {
   readonly ownKey?: string;
   /** Set where Google's provider keeps the labels and tags. The marks may hold the same ones, from an earlier slice. */
   readonly onlyMetadata?: boolean;
+  /** Set for the stack's own slice, whose limits from its first boot then give way to these. */
+  readonly takes?: { readonly autoRelease?: ReleaseRules };
 }
 
 /** The fields to patch so that a node has the settings that we want now, and none that we gave and have withdrawn. */
-export function patchFor(
-  node: NodeSettings,
-  { marks, ownKey, onlyMetadata }: GivenSettings,
-  now: NodeSettings,
-): NodeSettings {
+export function patchFor(node: NodeSettings, given: GivenSettings, now: NodeSettings): NodeSettings {
+  const { takes } = given;
+  const plain = takes ? { ...node, metadata: withoutFirstBoot(node.metadata) } : node;
+  const wanted = fieldsFor(plain, given, now);
+  const fields = { ...wanted, ...(takes && { metadata: onceTaken(node, wanted.metadata, takes.autoRelease) }) };
+  const current = {
+    description: node.description,
+    metadata: { ...node.metadata },
+    labels: { ...node.labels },
+    tags: [...(node.tags ?? [])],
+  };
+  return Object.fromEntries(
+    Object.entries(fields).filter(([key, value]) => !isDeepStrictEqual(value, current[key as keyof typeof current])),
+  );
+}
+
+function fieldsFor(node: NodeSettings, { marks, ownKey, onlyMetadata }: GivenSettings, now: NodeSettings) {
   const given = new Set(marks);
   const list = (field: string, has: readonly string[], wanted: readonly string[]) => {
     const isOurs = (entry: string) => given.has(markOf(field, entry)) || (ownKey && entry.endsWith(`:${ownKey}`));
@@ -56,18 +72,9 @@ export function patchFor(
   const keys = list(SSH_KEYS, has, linesOf(now.metadata?.[SSH_KEYS]));
   const { [SSH_KEYS]: _keys, ...metadata } = map("metadata");
   const text = isDeepStrictEqual(keys, has) ? node.metadata?.[SSH_KEYS] : keys.join("\n");
-  const fields = {
+  return {
     description: now.description ?? node.description,
     metadata: { ...metadata, ...(text && { [SSH_KEYS]: text }) },
     ...(!onlyMetadata && { labels: map("labels"), tags: list("tags", node.tags ?? [], now.tags ?? []) }),
   };
-  const current = {
-    description: node.description,
-    metadata: { ...node.metadata },
-    labels: { ...node.labels },
-    tags: [...(node.tags ?? [])],
-  };
-  return Object.fromEntries(
-    Object.entries(fields).filter(([key, value]) => !isDeepStrictEqual(value, current[key as keyof typeof current])),
-  );
 }

@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Failure } from "../../catalog/faults/failure";
+import { CLAIM_LABEL } from "../../google/owners";
 import { isRunning, type NodeSettings, type SliceStatus } from "../../google/slices/backend";
+import { billOf } from "../../google/slices/bills";
 import type { ReleaseRules, ReleaseTarget } from "../../remote/auto-release";
 import { dial, LoginError } from "../../remote/dial";
 import type { Login } from "../../remote/request";
@@ -22,11 +24,11 @@ import { requireReason } from "../common/guards";
 import { thisRun } from "../common/run-record";
 import { guardFirstNode } from "../migrations/first-nodes";
 import { editAuthorizedKeys } from "./authorized-keys";
-import { holdOff, targetOf, turnOff } from "./auto-release";
+import { holdOff, outlivesItsLimits, targetOf, turnOff } from "./auto-release";
 import { whatIsLeft } from "./failure-report";
 import { isIncarnationOf, isSameIncarnation, keepIncarnation, readHosts, type LiveHosts } from "./live-hosts";
 import { marksOf, patchFor, type GivenSettings } from "./node-settings";
-import { backendOf, pathOfSlice, type SliceRef } from "./slice-ref";
+import { backendOf, pathOfSlice, placeOf, type SliceRef } from "./slice-ref";
 import { WaitForHosts, type Deadlines } from "./wait-for-hosts";
 
 export interface ReadyInputs extends SliceRef, Deadlines, Pick<SliceRecord, "component" | "index" | "shape" | "login"> {
@@ -46,6 +48,8 @@ export interface ReadyInputs extends SliceRef, Deadlines, Pick<SliceRecord, "com
   /** Set for a node that outlives the stack, which is then left as it was found. */
   readonly borrowed: boolean;
   readonly autoRelease?: ReleaseRules;
+  /** Only with `autoRelease`. */
+  readonly stack?: string;
   /** Set in an update, and not in its preview. `check` takes it out. */
   readonly isDeploy?: boolean;
   /** Set by a migration, where Google's provider deletes the node. */
@@ -125,16 +129,23 @@ async function becomeReady(before: Partial<ReadyProps>, props: ReadyProps): Prom
   if (props.autoRelease) await holdOff(login);
   else if (before.autoRelease) await turnOff(login);
   const releaseTarget = props.autoRelease && (await targetOf(props, props.autoRelease));
+  const status = wait.status as SliceStatus;
+  const bill = props.borrowed ? undefined : billOf({ place: placeOf(props), status });
   return {
     ...props,
     ...keepIncarnation(before, live),
+    ...(bill && { bill, billedTo: status.settings.labels?.[CLAIM_LABEL] }),
     releaseTarget,
     google: storable(props.google),
   };
 }
 
-function givenBy({ given = [], ownKey, borrowed, settings }: ReadyProps, before: NodeSettings = {}): GivenSettings {
-  return { marks: [...given, ...marksOf(before)], ownKey, onlyMetadata: !borrowed && !settings.labels };
+function givenBy(
+  { given = [], ownKey, borrowed, settings, autoRelease }: ReadyProps,
+  before: NodeSettings = {},
+): GivenSettings {
+  const marks = [...given, ...marksOf(before)];
+  return { marks, ownKey, onlyMetadata: !borrowed && !settings.labels, takes: borrowed ? undefined : { autoRelease } };
 }
 
 async function explained(before: Partial<ReadyProps>, props: ReadyProps): Promise<ReadyProps> {
@@ -185,7 +196,7 @@ async function withdraw(props: ReadyProps): Promise<void> {
   );
 }
 
-/** A slice that is retained must not go on to delete itself. Most are about to be deleted, so a failure is only a warning. */
+/** A slice that stays must not go on to delete itself. It may be broken, so a failure is only a warning. */
 async function leaveAlone(props: ReadyProps): Promise<void> {
   const status = await backendOf(props).observe({ machinesOnly: true });
   if (status.phase !== "ready" || !isIncarnationOf(status, props.incarnation ?? "")) return;
@@ -225,6 +236,7 @@ export const readyProvider: Provider<ReadyProps> = {
       "authorize",
       "ownKey",
       "autoRelease",
+      "stack",
     ] as const;
     const edits = changed(olds, { ...news, google: storable(news.google) }, keys);
     return { changes: edits.length > 0 || (news.incarnation !== undefined && !isSameIncarnation(olds, news)) };
@@ -232,7 +244,7 @@ export const readyProvider: Provider<ReadyProps> = {
   create: async (inputs) => ({ id: "ready", outs: await explained({}, inputs) }),
   update: async (_id, olds, news) => ({ outs: await explained(olds, news) }),
   async delete(_id, props) {
-    if (props.autoRelease) await leaveAlone(props);
+    if (props.autoRelease && (await outlivesItsLimits(props, props.stack))) await leaveAlone(props);
     if (props.leavesToProvider) await guardFirstNode(props);
     if (props.borrowed) await withdraw(props);
   },

@@ -10,13 +10,14 @@ import { poll } from "../../google/poll";
 import { roomFor } from "../../google/quota/room";
 import { QuotaSource } from "../../google/quota/source";
 import { openSlice, slicePath } from "../../google/slices";
-import type { NodeSettings, SlicePlace, SliceStatus } from "../../google/slices/backend";
+import type { NodeSettings, SlicePlace, SliceRequest, SliceStatus } from "../../google/slices/backend";
+import { limitsFor, releaseTarget, withFirstBoot } from "../../google/slices/first-boot";
 import { leaseOf } from "../../google/slices/owners";
 import { say } from "../../remote/say";
 import { interrupted } from "../common/interrupt";
 import { connect, type GoogleProps } from "../common/provider";
 import { thisRun } from "../common/run-record";
-import { Attempt, LEFT_OVER, type Terms } from "./attempt";
+import { Attempt, ASK_AGAIN, SPARE_QUEUE_SECONDS, type Terms } from "./attempt";
 import { candidateOf, describeCandidate, placesOf, winnerOf, type Candidate, type Winner } from "./candidates";
 import type { Sighting } from "./claim-decision";
 import { whatIsLeft } from "./failure-report";
@@ -73,7 +74,7 @@ export class Searching {
       leaseOf(status.settings, lease) === lease && thisRun.at(slicePath(place)).fate !== "goes";
     const candidateFor = (found: Sighting) => (mayStay(found) ? candidateOf(name, candidates, found) : undefined);
     for (const found of await clearLeftovers(this.google, this.terms, (found) => !candidateFor(found)))
-      this.begin(candidateFor(found) as Candidate, found.place).status = found.status;
+      this.begin(candidateFor(found) as Candidate, found.place).resume(found.status);
   }
 
   private async step(): Promise<Winner | undefined> {
@@ -96,7 +97,7 @@ export class Searching {
   }
 
   private async ask(candidate: Candidate): Promise<void> {
-    const { name, candidates, settings, expireSeconds, bootSeconds } = this.terms;
+    const { name, candidates, bootSeconds } = this.terms;
     const [claimed, taken] = [this.terms.places.map(slicePath), this.open.map(({ place }) => slicePath(place))];
     const places = placesOf({ project: this.terms.google.project ?? "", name }, candidate, candidates);
     const place = places.find((place) => !taken.includes(slicePath(place)));
@@ -112,10 +113,26 @@ export class Searching {
     if (refusal) return this.note(candidate, `skipped. ${refusal}`);
 
     const attempt = this.begin(candidate, place);
-    const request = { ...candidate.booking, identity: { ...candidate.identity, subnetwork }, settings, expireSeconds };
+    attempt.isChosen = candidate.waits && !this.open.some(({ isChosen }) => isChosen);
+    const request = { ...candidate.booking, identity: { ...candidate.identity, subnetwork }, ...this.endOf(attempt) };
     if (!candidate.waits) this.tell(candidate, `asking, for up to ${describeSeconds(bootSeconds)}.`);
     await this.unlessRefused(attempt, () => attempt.ask(request));
     if (candidate.waits && this.open.includes(attempt)) this.tell(candidate, "in the queue.");
+  }
+
+  /** What ends a request, and its slice, if this deploy is killed. */
+  private endOf({ candidate, place, isChosen }: Attempt): Pick<SliceRequest, "settings" | "expireSeconds"> {
+    const { settings, autoRelease: rules, bootSeconds, expireSeconds } = this.terms;
+    const isQueued = candidate.waits && !place.api;
+    // A group cannot expire, so it is its hosts that find out that they have come too late.
+    const keptSeconds = !isChosen ? 0 : isQueued ? undefined : expireSeconds;
+    if (keptSeconds === undefined && !rules) return { settings, expireSeconds };
+    const target = releaseTarget(this.google, place, settings, isQueued ? place.name : undefined);
+    const metadata = withFirstBoot(settings.metadata, limitsFor(target, { rules, bootSeconds, keptSeconds }));
+    return {
+      settings: { ...settings, metadata },
+      expireSeconds: isChosen ? expireSeconds : Math.min(expireSeconds, SPARE_QUEUE_SECONDS),
+    };
   }
 
   private begin(candidate: Candidate, place: SlicePlace): Attempt {
@@ -131,13 +148,13 @@ export class Searching {
     try {
       return await action();
     } catch (error) {
-      if (!this.hasChoice && Failure.from(error).kind !== LEFT_OVER) throw error;
+      if (!this.hasChoice && Failure.from(error).kind !== ASK_AGAIN) throw error;
       if (!(error instanceof Refusal))
         throw Failure.from(error).with({ subject: `With ${describeCandidate(attempt.candidate)}:` });
       this.note(attempt.candidate, `${error.kind}: ${error.parts.evidence}`);
       await attempt.withdraw();
       this.open = this.open.filter((other) => other !== attempt);
-      if (error.kind === LEFT_OVER) this.untried.unshift(attempt.candidate);
+      if (error.kind === ASK_AGAIN) this.untried.unshift(attempt.candidate);
       return undefined;
     }
   }
@@ -179,9 +196,9 @@ export class Searching {
 
   /** With nobody there to choose, several requests could all be granted. So one stays at most. Gives what is left. */
   private async leave(): Promise<string> {
+    const waiting = this.open.filter(({ isWaiting, status }) => isWaiting && status && !status.death);
     const stays =
-      this.open.find(({ isGranted }) => isGranted) ??
-      this.open.find(({ isWaiting, status }) => isWaiting && status && !status.death);
+      this.open.find(({ isGranted }) => isGranted) ?? waiting.find(({ isChosen }) => isChosen) ?? waiting[0];
     await Promise.allSettled(this.open.filter((attempt) => attempt !== stays).map((attempt) => attempt.withdraw()));
     const { google, everQueued: queued } = this.terms;
     const left = await Promise.all(this.open.map(({ place }) => whatIsLeft({ ...place, google, queued })));

@@ -2,6 +2,7 @@
 import { isTpuMachine, sliceOfMachine } from "../../catalog/hardware";
 import { quote } from "../../catalog/problems";
 import type { Tpus } from "../subject";
+import { usersScriptIn } from "../../google/slices/first-boot";
 import {
   cannotTell,
   capacityFrom,
@@ -54,7 +55,7 @@ function machineTpus(resource: Resource, { layers, count, joined }: Machines): T
       ),
     hasLabel: (key) => labelled(resource, key, ...layers.map((layer) => () => layer.labels)),
     names: () => [resource.props.name],
-    startupScript: () => setting("metadataStartupScript") ?? setting("metadata")?.["startup-script"],
+    startupScript: () => setting("metadataStartupScript") ?? usersScriptIn(setting("metadata")),
   };
   return [tpus];
 }

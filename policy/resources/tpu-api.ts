@@ -2,6 +2,7 @@
 import { quote } from "../../catalog/problems";
 import { sliceOfNode } from "../../google/slices/tpu-api-status";
 import type { Tpus } from "../subject";
+import { usersScriptIn } from "../../google/slices/first-boot";
 import { cannotTell, capacityFrom, labelled, locationOf, type Props, type Reader, type Resource } from "./resource";
 
 /** What the provider asks for when a node names no accelerator. */
@@ -27,7 +28,7 @@ function nodeTpus(resource: Resource, node: () => Props): Tpus {
     hasLabel: (key) => labelled(resource, key, () => node().labels),
     names: () => [resource.props.name],
     vmImage: () => node().runtimeVersion,
-    startupScript: () => node().metadata?.["startup-script"],
+    startupScript: () => usersScriptIn(node().metadata),
   };
 }
 

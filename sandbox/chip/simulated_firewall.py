@@ -53,3 +53,16 @@ def guard_sockets() -> None:
     socket.getaddrinfo = lambda host, *args, **options: look_up(
         address_of(host) if isinstance(host, str) else host, *args, **options
     )
+
+
+def resolve_only_instances() -> None:
+    """For what talks only to other hosts. A name that no running instance has is not looked up elsewhere."""
+
+    def known(host: str) -> str:
+        if not (address := address_of(host)).startswith("127."):
+            raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+        return address
+
+    look_up = socket.getaddrinfo
+    socket.gethostbyname = known
+    socket.getaddrinfo = lambda host, *args, **options: look_up(known(str(host)), *args, **options)

@@ -50,3 +50,6 @@ class Fitter:
 
 sys.meta_path.insert(0, Fitter())
 os.rename, os.replace = as_on_bucket(os.rename), as_on_bucket(os.replace)
+if os.environ.get("USER") == "root" and "INVOCATION_ID" in os.environ:
+    # A service of root's own comes from a start-up script, and knows the other hosts only as their metadata names them.
+    __import__("simulated_firewall").resolve_only_instances()

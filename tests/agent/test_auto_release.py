@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from agent import google, layout
-from agent.autorelease import daemon, host, lock, peers, rules, unit
+from agent.autorelease import daemon, host, lock, machine, peers, rules, unit, witness
 from agent.failure import HostFailure, StepFailure
 from agent.jobs import health, services, systemd
 from agent.transport.worker import Host
@@ -14,6 +14,7 @@ NOW = 10_000
 
 def look(more=None, stop_seconds=30, **services):
     quiet = {"stuck": [], "looping": [], "chipsHeld": False, "inUse": False, "hasLogin": False, "deployed": True}
+    quiet.update(onTrial=False, hadJobs=bool(services))
     runs = {name: name for name in services}
     return {"services": services, "runs": runs, "stopSeconds": stop_seconds, **quiet, **(more or {})}
 
@@ -38,6 +39,13 @@ def look(more=None, stop_seconds=30, **services):
             ({"whenDone": True}, {}, [look(more, a="done")], 0, None)
             for more in ({"inUse": True}, {"chipsHeld": True}, {"deployed": False})
         ],
+        *[
+            ({"whenDone": True}, {}, [left], idle, reason)
+            for left in (look({"deployed": False}), look({"hadJobs": True}), look({"stuck": ["a"]}, a="starting"))
+            for idle, reason in ((3599, None), (3600, "abandoned"))
+        ],
+        ({"whenDone": True}, {}, [look(a="stopped")], 1e9, None),
+        ({"idleSeconds": 60}, {}, [look({"onTrial": True}, a="running")], 60, None),
         ({}, {"endsAt": NOW + 1}, [look()], 0, None),
         ({}, {"endsAt": NOW}, [look({"inUse": True, "deployed": False}, a="running")], 0, "time"),
         ({}, {"endsAt": NOW + 160, "endsByGoogle": True}, [look(), look(stop_seconds=100)], 0, "time"),
@@ -45,7 +53,8 @@ def look(more=None, stop_seconds=30, **services):
     ],
 )
 def test_when_it_is_time(given, target, looks, idle, reason):
-    assert rules.reason({"rules": {"whenDone": False, **given}, "targets": [target]}, looks, idle, NOW) == reason
+    args = {"rules": {"whenDone": False, **given}, "targets": [target]}
+    assert ("time" if rules.is_overdue(args, looks, NOW) else rules.reason(args, looks, idle)) == reason
 
 
 @pytest.mark.parametrize(
@@ -63,7 +72,7 @@ def test_what_counts_as_work(looks, at_work):
 
 @pytest.mark.parametrize(
     ("crashes", "has_started_again", "most", "reason"),
-    [(7, False, None, "failed"), (6, False, None, None), (7, True, None, None), (7, False, 20, None)],
+    [(7, False, None, "failed"), (6, False, None, None), (7, True, None, None), (7, False, 20, "failed")],
 )
 def test_a_job_that_crashes_at_every_start_has_failed(monkeypatch, crashes, has_started_again, most, reason):
     history, folder = health.NO_CRASHES, services.folder_of("train")
@@ -77,9 +86,9 @@ def test_a_job_that_crashes_at_every_start_has_failed(monkeypatch, crashes, has_
     health.write_history(folder, health.after_start(history) if has_started_again else history)
     health.write_state(folder, "running" if has_started_again else "crashed: it exited with status 1")
     monkeypatch.setattr(systemd, "is_active", lambda _: True)
-    looks = [host.look(Host(0, ["127.0.0.1"], {}), False)]
+    looks = [host.look(Host(0, ["127.0.0.1"], {}), {"whenDone": False})]
     assert looks[0]["services"] == {"train": "crashing"}
-    assert rules.reason({"rules": {"whenDone": True}, "targets": []}, looks, 0, NOW) == reason
+    assert rules.reason({"rules": {"whenDone": True}, "targets": []}, looks, 0) == reason
 
 
 @pytest.mark.parametrize(
@@ -97,9 +106,9 @@ def test_only_an_open_session_is_a_login(tmp_path, monkeypatch, script, found):
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     if found is OSError:
         with pytest.raises(OSError, match="Failed to connect"):
-            host.has_login()
+            machine.has_login()
     else:
-        assert host.has_login() is found
+        assert machine.has_login() is found
 
 
 def test_a_host_answers_only_its_own_slice_and_passes_its_errors_on():
@@ -107,10 +116,9 @@ def test_a_host_answers_only_its_own_slice_and_passes_its_errors_on():
     with peers.serve(address, "ours", {"stop": lambda: asked.append(1), "look": lambda: 1 / 0}) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         for token, question, why in [("theirs", "stop", "does not answer"), ("ours", "look", "division by zero")]:
-            with pytest.raises(peers.Unanswered, match=why):
-                peers.ask_all([address], token, question, 5)
+            assert why in peers.ask_each({0: address}, token, question, 5)[1][0]
         assert not asked
-        assert peers.ask_all([address], "ours", "stop", 5) == [None]
+        assert peers.ask_each({0: address}, "ours", "stop", 5) == ({0: None}, {})
         assert len(asked) == 1
         server.shutdown()
 
@@ -122,21 +130,29 @@ class Slice:
         self.steps, self.failing = [], failing
         lock.path().parent.mkdir(parents=True)
         lock.path().touch()
-        monkeypatch.setattr(peers, "ask_all", lambda _, __, question, ___: self.step(question) or [look(a="done")])
-        monkeypatch.setattr(google, "prove", lambda target: self.step(f"prove {target['name']}"))
-        monkeypatch.setattr(google, "record", lambda _, payload: self.step(f"record {payload['reason']}"))
+        monkeypatch.setattr(peers, "ask_each", self.ask)
+        monkeypatch.setattr(witness, "is_anothers", lambda _: False)
+        monkeypatch.setattr(google, "prove_delete", lambda target: self.step(f"prove {target['name']}"))
+        monkeypatch.setattr(google, "record", lambda _, payload, **__: self.step(f"record {payload['reason']}"))
         monkeypatch.setattr(google, "delete", lambda target: self.step(f"delete {target['name']}"))
         monkeypatch.setattr(daemon, "DELETE_SECONDS", 0.05)
         monkeypatch.setattr(daemon, "RETRY_SECONDS", 0.01)
         monkeypatch.setattr(lock, "_shared", [])
-        spec = {"rules": {"whenDone": True}, "host": {"addresses": []}, "token": ""}
-        self.leader = daemon.Leader({**spec, "targets": [{"name": "own"}, {"name": "other"}]})
+        spec = {"rules": {"whenDone": True}, "host": {"worker": 0, "addresses": ["a", "b"]}, "token": ""}
+        self.keeper = daemon.Keeper({**spec, "targets": [{"name": "own"}, {"name": "other"}]})
+
+    def ask(self, addresses, _, question, __):
+        try:
+            self.step(question)
+        except HostFailure:
+            return {0: look(a="done")}, {1: "down"}
+        return {worker: look(a="done") for worker in addresses}, {}
 
     def step(self, what):
         if what not in self.steps:
             self.steps.append(what)
         if what == self.failing:
-            raise peers.Unanswered({1: "down"}) if what == "stop" else HostFailure("release-role", "no")
+            raise HostFailure("release-role", "no")
 
 
 BEGUN = ["look", "prove own", "prove other", "record done", "stop"]
@@ -148,7 +164,7 @@ BEGUN = ["look", "prove own", "prove other", "record done", "stop"]
 )
 def test_a_slice_that_is_still_there_gets_its_jobs_back(monkeypatch, failing, then):
     found = Slice(monkeypatch, failing)
-    found.leader.consider()
+    found.keeper.consider()
     assert found.steps == [*BEGUN, *then, "resume", "record None"]
 
 
@@ -156,26 +172,29 @@ def test_a_slice_that_is_still_there_gets_its_jobs_back(monkeypatch, failing, th
 def test_no_job_is_stopped_unless_the_slice_can_go_and_say_why(monkeypatch, failing):
     found = Slice(monkeypatch, failing)
     with pytest.raises(HostFailure):
-        found.leader.consider()
+        found.keeper.consider()
     assert found.steps[-1] == failing
 
 
 def test_a_deploy_and_a_release_keep_each_other_out(monkeypatch):
     found = Slice(monkeypatch)
     lock.share()
-    found.leader.consider()
+    found.keeper.consider()
     assert "stop" not in found.steps
 
     lock._shared.pop().close()
     monkeypatch.setattr(lock, "PATIENCE_SECONDS", 0)
-    monkeypatch.setattr(found.leader, "release", lambda *_: lock.share())
+    monkeypatch.setattr(found.keeper, "release", lambda *_: lock.share())
     with pytest.raises(StepFailure, match="giving itself back"):
-        found.leader.consider()
+        found.keeper.consider()
 
 
-def test_a_time_limit_holds_during_a_deploy(monkeypatch):
-    found = Slice(monkeypatch)
-    found.leader.spec.update(rules={"whenDone": False}, targets=[{"name": "own", "endsAt": 0}])
+@pytest.mark.parametrize("failing", [None, "look", "stop", "record time", "delete other"])
+def test_a_time_limit_holds_during_a_deploy_and_whatever_else_fails(monkeypatch, failing):
+    found = Slice(monkeypatch, failing)
+    monkeypatch.setattr(daemon, "OTHERS_SECONDS", 0)
+    found.keeper.spec["targets"][0]["endsAt"] = 0
+    found.keeper.spec["rules"]["whenDone"] = False
     lock.share()
-    found.leader.consider()
+    found.keeper.consider()
     assert "delete own" in found.steps

@@ -2,31 +2,16 @@ import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { nodeIds, nodeNamed, requestsOf, vm } from "../support/google";
 import { copiesOf, homePath, IDLE } from "../support/jobs";
-import { CLI, Project, succeeded, until } from "../support/project";
+import { Project, succeeded, until } from "../support/project";
+import { endWatches, startWatch } from "../support/watch";
 
 let project: Project;
-const running: ReturnType<Project["start"]>[] = [];
 afterEach(async () => {
-  for (const { child, ended } of running.splice(0)) await (child.kill(), ended);
+  await endWatches();
   await project.close();
 });
 
-/** A watch in the background. `next` waits for an event after the last one that it gave. */
-function watch(...args: string[]) {
-  const started = project.start(process.execPath, CLI, "watch", "--json", "--interval", "0.5", ...args);
-  running.push(started);
-  let [printed, at] = ["", 0];
-  started.child.stdout!.on("data", (data) => (printed += data));
-  const events = () => (printed.match(/.*\n/g) ?? []).map((line) => JSON.parse(line));
-  const next = async (event: string, state?: string) => {
-    const index = () => events().findIndex((one, place) => place >= at && one.event === event && one.state === state);
-    await until(() => index() >= 0 || started.child.exitCode !== null).catch(() => undefined);
-    if (index() < 0) throw new Error(`There was no "${event}" in:\n${printed}`);
-    return events()[(at = index() + 1) - 1];
-  };
-  return { ...started, next, events };
-}
-
+const watch = (...args: string[]) => startWatch(project, ...args);
 const once = (...args: string[]) => project.cli("watch", "--once", ...args);
 const spot = (name: string, args = "") => vm(name, `nodeName: "${name}", capacity: "spot", ${args}`);
 /** A service that exits with the status in the file ~/end, once that is there. */
@@ -115,9 +100,6 @@ test("a slice whose work was done stays dead, while another comes back, until it
   project = await Project.open(["a", "b"].map((name) => ending(`job-${name}`, `${spot(name)}.access`)).join("\n"));
   await project.up();
   end("a", 0);
-  const first = watch("--budget", "0.001");
-  expect((await first.next("budget")).text).toContain('"a" still bills, "b" still bills');
-  expect((await first.ended).code).toBe(1);
   await until(async () => (await once()).text.includes('"job-a" is done'));
 
   await project.faults("preempt");

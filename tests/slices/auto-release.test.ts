@@ -258,18 +258,17 @@ test("a slice that Google's own limit has ended is released too, though its host
     vm("train", 'api: "compute", acceleratorType: "v6e-1", zone: "us-east5-a", autoRelease: { afterSeconds: 600 }'),
   );
   // Once the machines let the deploy in, they are made to look older than their limit. Google's clock waits for the test.
-  let limit: object;
   project.cloud.api.around = async (call, answer) => {
-    const [machine] = call.path.endsWith("/getGuestAttributes") && !limit ? machinesOf(project) : [];
-    if (machine) {
-      [limit, machine.scheduling.maxRunDuration] = [machine.scheduling.maxRunDuration, undefined];
-      machine.creationTimestamp = new Date(Date.now() - 601_000).toISOString();
+    const [machine] = call.path.endsWith("/getGuestAttributes") ? machinesOf(project) : [];
+    if (machine?.resourceStatus) {
+      machine.resourceStatus = undefined;
+      machine.lastStartTimestamp = new Date(Date.now() - 601_000).toISOString();
     }
     if (call.path.endsWith("entries:write") && !call.body.dryRun) return new Promise(() => undefined);
     return answer();
   };
   await project.up();
-  machinesOf(project)[0].scheduling.maxRunDuration = limit!;
+  machinesOf(project)[0].resourceStatus = { scheduling: { terminationTimestamp: new Date().toISOString() } };
   await until(() => !isBilling());
   expect((await status()).slices).toMatchObject([{ state: "released", released: { reason: "time" } }]);
 });

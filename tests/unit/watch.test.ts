@@ -1,12 +1,13 @@
 import { Problems } from "../../catalog/problems";
-import { decide } from "../../cli/watch/decide";
-import { readBudget, readDeadline, Spending } from "../../cli/watch/limits";
-import { review } from "../../cli/watch/plan";
+import { decide, restsUntil } from "../../cli/watch/decide";
+import { readBudget, readDeadline } from "../../cli/watch/limits";
+import { excludedBy, review } from "../../cli/watch/plan";
 import { UNKNOWN } from "../../state/stack";
 
 const slice = (name: string, state: string, more = {}): any => ({
   name,
   state,
+  unit: name,
   zone: "us-west4-a",
   claim: `${name}-claim`,
   ready: `${name}-ready`,
@@ -14,6 +15,7 @@ const slice = (name: string, state: string, more = {}): any => ({
   ...more,
 });
 const job = (state: string, ...slices: string[]): any => ({ name: "job", state, slices });
+const young = (count: number) => ({ shortLives: { count, lastAt: new Date(0).toISOString() } });
 const failed = (what: string, fault?: string) => ({ message: `pulumi-tpu watch: ${what}`, result: "failed", fault });
 
 describe("the decision", () => {
@@ -55,18 +57,73 @@ describe("the decision", () => {
     ["one beside a dead one", [slice("a", "released"), slice("b", "gone")], [], [failed('bring back "a"')], "b"],
     ["nothing but released ones", [slice("a", "released"), slice("b", "parked")], [], [], "released"],
     ["what a killed search has left", [slice("a", "ready", { hasExtras: true })], [], [], "a"],
+    [
+      "two dead ones, of which one waits",
+      [slice("a", "queued", { isBeingReplaced: true }), slice("b", "gone")],
+      [],
+      [],
+      "b;a",
+    ],
+    ["joined ones", [slice("a", "gone"), slice("b", "gone", { unit: "a" })], [], [], "a,b"],
+    [
+      "a failure before another's success",
+      [slice("a", "ready"), slice("b", "ready")],
+      [],
+      [{ message: 'pulumi-tpu watch: bring back "b"', result: "succeeded" }, failed('bring back "a"')],
+      "a",
+    ],
+    [
+      "one that cannot be set up, beside one at work",
+      [slice("a", "ready"), slice("b", "ready")],
+      [],
+      Array(3).fill(failed('set up "a"')),
+      "",
+    ],
+    ["nine young deaths", [slice("a", "gone", young(9))], [], [], "a"],
+    ["ten young deaths", [slice("a", "gone", young(10))], [], [], "gave-up"],
     ["a destroyed stack", [], [], [], "destroyed"],
   ])("about %s", (_, slices, services, updates, expected) => {
-    const decision: any = decide({ slices, services }, updates);
-    expect(decision.event ?? decision.slices?.map(({ name }: any) => name).join() ?? decision.action).toBe(expected);
+    const decision: any = decide({ slices, services }, { updates });
+    const units = decision.recoveries?.map(({ slices }: any) => slices.map(({ name }: any) => name).join());
+    expect(decision.event ?? units?.join(";") ?? decision.action).toBe(expected);
   });
 
-  test("holds joined slices whose work is done, and any that a plain up would wait for", () => {
-    const slices = ["preempted", "preempted", "unhealthy", "gone", "ready"].map((state, at) => slice(`s${at}`, state));
-    expect(decide({ slices, services: [job("done", "s0", "s1"), job("stopped", "s3")] }, [])).toMatchObject({
-      slices: [{ name: "s3" }],
-      exclude: ["s0", "s1", "s2"].flatMap((name) => [`${name}-claim`, `${name}-ready`]),
-    });
+  const recoveryOf = (slices: any[], services: any[] = [], history = {}) =>
+    (decide({ slices, services }, { updates: [], ...history }) as any).recoveries?.[0];
+
+  test("a job that a killed deploy has not started is set up", () => {
+    const seen: [any[], any[]] = [[slice("a", "ready")], [job("stopped", "a")]];
+    expect([recoveryOf(...seen), recoveryOf(...seen, { killed: {} })?.names]).toEqual([undefined, '"a"']);
+  });
+
+  test("a slice that keeps dying young rests ever longer, up to an hour", () => {
+    const rests = [1, 2, 3, 4, 9].map((count) => restsUntil(recoveryOf([slice("a", "gone", young(count))]), 30) / 1000);
+    expect(rests).toEqual([0, 0, 60, 120, 3600]);
+  });
+
+  test("an up leaves out every other slice but a joined one, with the steps of those that are dead", () => {
+    const slices = [
+      slice("a", "gone"),
+      slice("joined", "ready", { unit: "a" }),
+      slice("b", "gone"),
+      slice("c", "ready"),
+    ];
+    const lock = "tpu:index:TpuVm$command:remote:Command::b-lock";
+    const edges = {
+      [lock]: ["b-ready"],
+      "a-install": ["a-ready", lock],
+      "b-job": ["b-ready"],
+      both: ["a-ready", "b-job"],
+    };
+    const saved: any[] = Object.entries(edges).map(([urn, dependencies]) => ({ urn, dependencies }));
+    expect(excludedBy(recoveryOf(slices), saved)).toEqual([
+      "b-claim",
+      "b-ready",
+      "c-claim",
+      "c-ready",
+      "b-job",
+      "both",
+    ]);
   });
 });
 
@@ -134,30 +191,4 @@ describe("the limits", () => {
     ["12.50 USD", 12.5],
     ...["1,5", "0", "-5", "5k", ""].map((text): [string, undefined] => [text, undefined]),
   ])("--budget %j", (text, amount) => expect(readBudget(new Problems(), text)).toBe(amount));
-
-  test("spending counts each slice's machines from the start of the watch, and none that wait or are dead", () => {
-    const spending = new Spending(100, 10 * HOUR);
-    const at = (hour: number, state: string, id?: string, since = 0) => {
-      const machines = { id, since: new Date(since * HOUR).toISOString(), hourlyCostUsd: 10 };
-      spending.count(
-        [slice("a", state, machines), slice("b", "ready", { ...machines, claim: undefined })],
-        hour * HOUR,
-      );
-      return spending.usd;
-    };
-    expect([at(10, "ready", "1"), at(12, "ready", "1"), at(13, "preempted", "1"), at(20, "preempted", "1")]).toEqual([
-      0, 20, 30, 30,
-    ]);
-    // The third came and went between two polls.
-    expect([at(21, "queued"), at(25, "ready", "2", 23), at(26, "gone"), at(30, "preempted", "3", 27)]).toEqual([
-      30, 50, 60, 90,
-    ]);
-    expect(spending.isOverBudget).toBe(false);
-    at(31, "ready", "4", 30);
-    expect(spending.isOverBudget).toBe(true);
-  });
-
-  test("a budget is refused for a slice whose price is not known", () => {
-    expect(() => new Spending(5).count([slice("a", "ready", { id: "1" })])).toThrow(/price of "a".*tpu:prices/);
-  });
 });

@@ -63,9 +63,14 @@ def keeper_of(unit: str) -> int | None:
 
 
 def start_service(unit: str) -> None:
+    with open(RUN / f"{unit}.starting", "w") as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        if not keeper_of(unit):
+            start_keeper(unit)
+
+
+def start_keeper(unit: str) -> None:
     service = settings(unit, "Service")
-    if keeper_of(unit):
-        return
     env = {name: value for name, value in os.environ.items() if MACHINE.fullmatch(name)}
     env.update({"HOME": str(ROOT / "home" / service["User"]), "USER": service["User"]})
     keeper = [sys.executable, "-S", "-I", __file__, unit]

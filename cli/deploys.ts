@@ -1,0 +1,70 @@
+// Whether a deploy has the stack. One that is killed leaves its operations in the state, also after later deploys.
+import { readdir, readFile } from "node:fs/promises";
+import { homedir, hostname } from "node:os";
+import { posix } from "node:path";
+import { Google } from "../google/client";
+import { askPulumi, type State, type Update } from "../state/stack";
+
+export interface DeployState extends State {
+  /** Set from the kill of a deploy until another has ended. */
+  readonly killed?: { readonly holdsLock: boolean };
+  /** Set if the backend does not show whether the deploy still runs. */
+  readonly mayBeKilled?: boolean;
+}
+
+interface Lock {
+  readonly pid?: number;
+  readonly hostname?: string;
+}
+
+/** Pulumi Cloud lists a deploy in the history while it runs. Other backends list one when it ends, and have a lock meanwhile. */
+export async function withDeploy(state: State, [last]: readonly Update[], readLocks = locksOf): Promise<DeployState> {
+  if (last?.result === "in-progress") return { ...state, isDeploying: true };
+  // The history is in whole seconds.
+  const isOver = Date.parse(last?.endTime ?? "") + 2000 >= Date.parse(state.savedAt ?? "");
+  const idle = { ...state, isDeploying: false };
+  if (!state.isDeploying || isOver) return idle;
+  const locks = await readLocks(state).catch(() => undefined);
+  if (locks === "service") return last?.result === "succeeded" ? idle : { ...idle, killed: { holdsLock: false } };
+  if (!locks || locks.some((lock) => lock.hostname !== hostname())) return { ...state, mayBeKilled: true };
+  return locks.some(isAlive) ? state : { ...idle, killed: { holdsLock: locks.length > 0 } };
+}
+
+function isAlive({ pid = 1 }: Lock): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code !== "ESRCH";
+  }
+}
+
+/** Undefined for a kind of backend that we cannot read. Source: pkg/backend/diy/lock.go in pulumi/pulumi. */
+async function locksOf({ resources: [first] }: State): Promise<readonly Lock[] | "service" | undefined> {
+  const { url } = JSON.parse(await askPulumi("whoami", "--json")) as { url: string };
+  const [, scheme, root = ""] = /^(\w+):\/\/([^?]*)/.exec(url) ?? [];
+  const [, stack = "", project = ""] = /^urn:pulumi:(.*?)::(.*?)::/.exec(first?.urn ?? "") ?? [];
+  if (scheme === "https" || scheme === "http") return "service";
+  const read = scheme === "file" ? inFolder : scheme === "gs" ? inBucket : undefined;
+  if (!read || !stack) return undefined;
+  // The second is that of backends from before Pulumi 3.61.
+  const folders = [`organization/${project}/${stack}`, stack].map((end) => posix.join(root, ".pulumi/locks", end));
+  return (await Promise.all(folders.map(read))).flat();
+}
+
+async function inFolder(given: string): Promise<Lock[]> {
+  const folder = given.replace(/^~/, homedir());
+  const names = (await readdir(folder).catch(() => [])).filter((name) => name.endsWith(".json"));
+  return Promise.all(names.map(async (name) => JSON.parse(await readFile(`${folder}/${name}`, "utf8")) as Lock));
+}
+
+async function inBucket(folder: string): Promise<Lock[]> {
+  const [bucket, ...path] = folder.split("/");
+  const [google, objects] = [new Google(), `v1/b/${bucket}/o`];
+  const found = await google.list<{ name: string }>("storage", objects, "items", {
+    query: { prefix: `${path.join("/")}/` },
+  });
+  const read = (name: string) =>
+    google.call<Lock | string>("storage", `${objects}/${encodeURIComponent(name)}`, { query: { alt: "media" } });
+  const texts = await Promise.all(found.map(({ name }) => read(name)));
+  return texts.map((lock) => (typeof lock === "string" ? (JSON.parse(lock) as Lock) : lock));
+}
