@@ -4,10 +4,10 @@ import { secondsSince } from "../../catalog/amounts";
 import { pulumiCommand } from "../../catalog/commands";
 import { digest } from "../../catalog/digest";
 import { Failure } from "../../catalog/faults/failure";
-import { exportState, type State } from "../../state/stack";
+import { exportState, type State, type StateResource } from "../../state/stack";
 import type { Recovery } from "./decide";
 import { timeLimit, unless } from "./limits";
-import { excludedBy, review } from "./plan";
+import { dependentsOf, review } from "./plan";
 import type { Poller } from "./poll";
 import type { BackendState, WatchedStack } from "./stack";
 
@@ -80,6 +80,21 @@ export class Attempt {
       if (!(await Promise.race([left, up.then(() => true).catch(() => false)]))) throw error;
     });
   }
+}
+
+/**
+ * The URNs that an `up` must leave out in order to bring only this unit back. Without its `Claim` and its `Ready`, another
+ * slice is neither made again nor held. One whose own recovery is open also has steps that would run, and could fail.
+ */
+export function excludedBy({ others, unfinished, slices }: Recovery, saved: readonly StateResource[]): string[] {
+  const rootsOf = (some: Recovery["slices"]) => some.flatMap(({ claim, ready }) => [claim ?? [], ready ?? []].flat());
+  // Every slice of a `TpuVm` installs the lock that the first has made, and needs nothing else of that one.
+  const isLock = ({ urn }: StateResource) => /tpu:index:TpuVm\$command:remote:Command::.*-lock$/.test(urn);
+  const graph = Object.fromEntries(saved.filter((one) => !isLock(one)).map((goal) => [goal.urn, { goal }]));
+  const own = dependentsOf(rootsOf(slices), graph);
+  const ofLiving = [...dependentsOf(rootsOf(unfinished), graph)].filter((urn) => !own.has(urn));
+  const ofDead = dependentsOf(rootsOf(unfinished.filter(({ state }) => state !== "ready")), graph);
+  return [...new Set([...rootsOf(others), ...ofLiving, ...ofDead])];
 }
 
 function refusalOf(edits: readonly string[], stack: string): Failure {

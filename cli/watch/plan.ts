@@ -2,7 +2,6 @@
 import { LEASE_LABEL } from "../../google/slices/owners";
 import { lifecycleKind, lifecycleTypes } from "../../state/lifecycle-types";
 import { nameOf, UNKNOWN, type StateResource } from "../../state/stack";
-import type { Recovery } from "./decide";
 
 type Values = Readonly<Record<string, unknown>>;
 
@@ -138,22 +137,7 @@ function isEntryOf(claims: readonly string[], urn: string): boolean {
   return urn.includes("tpu:index:TpuVm$") && claims.map(nameOf).includes(claim);
 }
 
-/**
- * The URNs that an `up` must leave out in order to bring only this unit back. Without its `Claim` and its `Ready`, another
- * slice is neither made again nor held. One whose own recovery is open also has steps that would run, and could fail.
- */
-export function excludedBy({ others, unfinished, slices }: Recovery, saved: readonly StateResource[]): string[] {
-  const rootsOf = (some: Recovery["slices"]) => some.flatMap(({ claim, ready }) => [claim ?? [], ready ?? []].flat());
-  // Every slice of a `TpuVm` installs the lock that the first has made, and needs nothing else of that one.
-  const isLock = ({ urn }: StateResource) => /tpu:index:TpuVm\$command:remote:Command::.*-lock$/.test(urn);
-  const graph = Object.fromEntries(saved.filter((one) => !isLock(one)).map((goal) => [goal.urn, { goal }]));
-  const own = dependentsOf(rootsOf(slices), graph);
-  const ofLiving = [...dependentsOf(rootsOf(unfinished), graph)].filter((urn) => !own.has(urn));
-  const ofDead = dependentsOf(rootsOf(unfinished.filter(({ state }) => state !== "ready")), graph);
-  return [...new Set([...rootsOf(others), ...ofLiving, ...ofDead])];
-}
-
-function dependentsOf(roots: readonly string[], plan: Plan): Set<string> {
+export function dependentsOf(roots: readonly string[], plan: Plan): Set<string> {
   const found = new Set(roots);
   // A set's loop also visits what is added meanwhile.
   for (const urn of found)

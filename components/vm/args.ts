@@ -13,7 +13,7 @@ import type { RuntimeArgs } from "../runtime/plan";
 export interface QueueOptions {
   /**
    * When a request that has not been served is dropped, so that none is granted unwatched days later. On Compute Engine
-   * only a running deploy can do that.
+   * only a running deploy can do that, and a group that is granted later gives itself back.
    * @default 86400
    * @minimum 1
    */
@@ -64,7 +64,7 @@ export interface AutoRelease {
    */
   readonly idleSeconds?: number;
   /**
-   * So long after its machines were made, whatever runs on them. A value that would end a living slice at once is refused.
+   * So long after its machines began to run, whatever runs on them. A value that would end a living slice at once is refused.
    * @default never
    * @minimum 1
    */

@@ -12,7 +12,7 @@ import type { Drawn, Register } from "../support/histories";
 import { REPO } from "../support/project";
 import { FAULTS_SEED as SEED } from "../support/seed";
 
-const CASES = Number(process.env.FAULTS_CASES ?? 1000);
+const CASES = 1000;
 const [BOOT_SECONDS, EXPIRE_SECONDS] = [1200, 86_400];
 const sometimes = <T>(value: T) => fc.constantFrom(value, undefined);
 

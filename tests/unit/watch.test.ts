@@ -1,7 +1,8 @@
 import { Problems } from "../../catalog/problems";
+import { excludedBy } from "../../cli/watch/attempt";
 import { decide, restsUntil } from "../../cli/watch/decide";
 import { readBudget, readDeadline } from "../../cli/watch/limits";
-import { excludedBy, review } from "../../cli/watch/plan";
+import { review } from "../../cli/watch/plan";
 import { UNKNOWN } from "../../state/stack";
 
 const slice = (name: string, state: string, more = {}): any => ({
