@@ -171,10 +171,10 @@ export class Watcher {
     const over = new AbortController();
     cancel.addEventListener("abort", () => attempt.interrupt(cancel.reason), { signal: over.signal });
     const { names } = recovery;
+    void this.lookOutDuring(attempt, over.signal);
     try {
       await attempt.check(this.poller, stop);
       this.log.say({ event: "recovering", text: `Bringing back ${names}.` });
-      void this.lookOutDuring(attempt, over.signal);
       await attempt.deploy(stop);
       this.log.say({ event: "recovered", text: `Brought back ${names} in ${describeSeconds(secondsSince(started))}.` });
       return true;

@@ -1,6 +1,7 @@
 import { isTransient } from "../../catalog/capacity";
 import { Problems, quote, tidy } from "../../catalog/problems";
 import { resolveSlice } from "../../catalog/shapes";
+import { OWN_KEYS } from "../../google/slices/first-boot";
 import { withDefaults } from "../../inputs/declaration";
 import { checkResourceLabels } from "../../inputs/labels";
 import { isPending } from "../../inputs/pending";
@@ -108,6 +109,8 @@ function checkLabels(problems: Problems, { labels = {}, tags = [], metadata = {}
   for (const tag of tags.filter((tag) => typeof tag === "string" && !(GOOGLE_NAME.test(tag) && tag.length < 64))) {
     problems.add(`tags has ${quote(tag)}; use up to 63 lower-case letters, digits and hyphens.`);
   }
+  for (const key of OWN_KEYS.filter((key) => key in metadata))
+    problems.add(`metadata has ${quote(key)}, which this package sets itself; choose another key.`);
   if (startupScript !== undefined && "startup-script" in metadata)
     problems.add('startupScript is also given as metadata "startup-script"; remove one.');
 }

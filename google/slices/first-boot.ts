@@ -12,6 +12,7 @@ import { LEASE_LABEL } from "./owners";
 const SCRIPT = "startup-script";
 const USERS_SCRIPT = "pulumi-tpu-startup-script";
 const LIMITS = "pulumi-tpu-limits";
+export const OWN_KEYS = [USERS_SCRIPT, LIMITS];
 
 type Metadata<Value = string> = Readonly<Record<string, Value>>;
 

@@ -2,6 +2,7 @@ import { digest } from "../../catalog/digest";
 import { addRule, readRule } from "../../google/firewalls";
 import { CLAIM_LABEL } from "../../google/owners";
 import { isRunning } from "../../google/slices/backend";
+import { limitsIn, withoutFirstBoot } from "../../google/slices/first-boot";
 import { isClaimedBy, LEASE_LABEL } from "../../google/slices/owners";
 import { warn } from "../../remote/say";
 import { connect } from "../common/provider";
@@ -37,7 +38,11 @@ export async function handOver(kept: KeptNode): Promise<boolean> {
   if (isRunning(phase)) {
     await backend.patch((now) => {
       const { [CLAIM_LABEL]: _claim, [LEASE_LABEL]: _lease, ...labels } = now.labels ?? {};
-      return { labels, tags: retag(now.tags ?? []) };
+      return {
+        labels,
+        tags: retag(now.tags ?? []),
+        ...(limitsIn(now) && { metadata: withoutFirstBoot(now.metadata) }),
+      };
     });
   }
   const copies = rules.length > 0 ? ` Its firewall rules are now those whose names end in "-kept-${suffix}".` : "";

@@ -1,10 +1,11 @@
 import os
+import sys
 import threading
 
 import pytest
 
-from agent import google, layout
-from agent.autorelease import daemon, host, lock, machine, peers, rules, unit, witness
+from agent import google, layout, metadata
+from agent.autorelease import daemon, first_boot, host, lock, machine, peers, rules, unit, witness
 from agent.failure import HostFailure, StepFailure
 from agent.jobs import health, services, systemd
 from agent.transport.worker import Host
@@ -198,3 +199,29 @@ def test_a_time_limit_holds_during_a_deploy_and_whatever_else_fails(monkeypatch,
     lock.share()
     found.keeper.consider()
     assert "delete own" in found.steps
+
+
+OURS = "#!/bin/sh\n# Written by pulumi-tpu. And so on."
+
+
+@pytest.mark.parametrize(
+    ("own", "scripts"),
+    [
+        ({"pulumi-tpu-startup-script": "mine", "startup-script": OURS}, [b"mine"]),
+        ({"startup-script": "moved back"}, [b"moved back"]),
+        ({"startup-script": OURS, "startup-script-url": "Google runs this"}, []),
+        ({"startup-script": OURS}, [b"from its address", b"the project's"]),
+    ],
+)
+def test_the_first_boot_runs_what_google_would_have(tmp_path, monkeypatch, own, scripts):
+    (tmp_path / "script").write_text("from its address")
+    project = {"startup-script": "the project's", "startup-script-url": (tmp_path / "script").as_uri()}
+    levels = {"instance": own, "project": project}
+    monkeypatch.setattr(metadata, "read", lambda path: levels[path.split("/")[0]].get(path.split("/")[-1]))
+    assert first_boot.users_scripts() == scripts
+
+
+@pytest.mark.parametrize("script", ["echo $((6 * 7)) > {}", f"\n#!{sys.executable}\nprint(42, file=open('{{}}', 'w'))"])
+def test_a_script_runs_in_bash_or_in_what_it_names(tmp_path, script):
+    first_boot.run_script(script.format(tmp_path / "out").encode())
+    assert (tmp_path / "out").read_text() == "42\n"

@@ -1,6 +1,7 @@
 // What `watch` and `status` do about the bill: a budget, slices that need help at once, and deploys that hang or are killed.
 import { chmodSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { ApiError } from "../../dist/sandbox/cloud/http";
 import { nodeIds, nodeNamed, requestsOf, vm } from "../support/google";
 import { bucketFolder, copiesOf, IDLE } from "../support/jobs";
 import { Project, succeeded, until } from "../support/project";
@@ -86,6 +87,42 @@ test("a slice comes back while another waits in the queue, and one whose job is 
   await project.faults();
   expect((await next("recovered")).text).toContain('Brought back "a"');
   expect(copiesOf(project)).toHaveLength(2);
+});
+
+test("of two dead slices, the one that can be had gets its job, although the other holds the lock of packages", async () => {
+  const train = 'new tpu.TpuVm("train", { acceleratorType: "v5e-1", zone: "us-west4-a", capacity: "spot", slices: 2 })';
+  project = await Project.open(`
+    const [first, second] = ${train}.slices;
+    ${job("first-job", "first.access")}
+    ${job("second-job", "second.access")}`);
+  await project.up();
+  await project.faults("preempt");
+  project.cloud.api.around = ({ method, query }, answer) =>
+    method === "POST" && query.get("nodeId") === "train-sandbox"
+      ? Promise.reject(new ApiError(400, "There is no more capacity in the zone"))
+      : answer();
+  expect(await project.cli("watch", "--once")).toMatchObject({
+    code: 1,
+    text: expect.stringContaining('Brought back "train-1"'),
+  });
+  expect(copiesOf(project)).toMatchObject([{ node: expect.stringContaining("train-sandbox-1") }]);
+});
+
+test("a job that is deployed anew after its success begins a new run, and one that is edited before does not", async () => {
+  const program = (
+    version: number,
+  ) => `new tpu.SliceService("job", { access: ${vm("a")}.access, readiness: { seconds: 1 },
+    command: "echo ${version}; until [ -e end-${version} ]; do sleep 0.2; done" });`;
+  const begunAt = () => project.resources().find(({ urn }) => urn.endsWith("::job-ending")).inputs.begunAt;
+  project = await Project.open(program(1));
+  await project.up("--skip-preview");
+  const first = begunAt();
+  await project.program(program(2)).engine.up("--skip-preview");
+  expect(begunAt()).toBe(first);
+  succeeded(await project.ssh("touch end-2"));
+  await until(async () => (await status()).slices[0].services[0].state === "done");
+  await project.program(program(3)).engine.up("--skip-preview");
+  expect(begunAt() > first).toBe(true);
 });
 
 test("a killed search is told from a running one, all that it has left is counted, and the watch clears it up", async () => {

@@ -5,7 +5,7 @@ import { ApiError } from "../../dist/sandbox/cloud/http";
 import { COMPUTE, groupsOf, machinesOf, metadataOf, rootOf } from "../support/compute";
 import { nodeNamed, requestsOf, vm, vms } from "../support/google";
 import { processesOf } from "../support/jobs";
-import { Project, until } from "../support/project";
+import { Project, succeeded, until } from "../support/project";
 
 let project: Project;
 beforeEach(async () => (project = await Project.open()));
@@ -100,4 +100,68 @@ test("afterSeconds ends joined slices whose worker 0 is dead, and a destroy that
   for (const { pid, command } of daemons("daemon.pyz"))
     if (!command.includes("units.py")) process.kill(Number(pid), "SIGKILL");
   await until(() => project.nodes.length === 0);
+});
+
+/** What the daemon on a host makes of Google's word on these silent workers. */
+async function areLost(slice: string, ...workers: number[]): Promise<boolean> {
+  const script = `import json, sys; sys.path.insert(0, "daemon.pyz")
+from agent.autorelease import witness
+print(witness.are_lost(json.load(open("spec.json")), ${JSON.stringify(workers)}))`;
+  const command = ["sh", "-c", 'cd .pulumi-tpu/auto-release && exec /usr/bin/env python3 -Ic "$0"', script];
+  return succeeded(await project.cli("run", "--slice", slice, "--workers", "0", "--", ...command)).stdout.includes(
+    "True",
+  );
+}
+
+test("a silent host is dead only by Google's word: once its heartbeat is old, or its slice has gone and is not asked for", async () => {
+  const autoRelease = { idleSeconds: 3600 };
+  const joined = { slices: 2, multislice: true, queue: true, capacity: "spot", autoRelease };
+  await project.program(vms({ a: joined, b: { ...TWO_HOSTS, autoRelease } })).up("--skip-preview");
+  const heartbeats = () =>
+    Object.values<any>(project.cloud.table("_guestAttributes")).filter((all) => all["pulumi-tpu/auto-release"]);
+  await until(() => heartbeats().length === 4);
+  expect([await areLost("a", 1), await areLost("b", 1)]).toEqual([false, false]);
+
+  for (const all of heartbeats()) all["pulumi-tpu/auto-release"] = JSON.stringify({ at: Date.now() / 1000 - 1000 });
+  expect([await areLost("a", 1), await areLost("b", 1)]).toEqual([true, true]);
+  expect(await project.cli("status")).toMatchObject({
+    code: 1,
+    text: expect.stringContaining("has been silent for 16 min"),
+  });
+
+  const [, request] = requestsOf(project).sort((one, other) => one.name.localeCompare(other.name));
+  await project.faults("preempt=a-sandbox-1", "stock-out");
+  await until(() => request.state.state === "SUSPENDED");
+  expect(await areLost("a", 1)).toBe(true);
+  request.state = { state: "WAITING_FOR_RESOURCES" };
+  expect(await areLost("a", 1)).toBe(false);
+});
+
+test("a spare request is asked for again at its short expiry, while the first keeps its place", async () => {
+  await project.faults("stock-out");
+  const deploy = project.program(vm("a", 'queue: true, fallbacks: [{ zone: "us-west4-b" }]')).up("--skip-preview");
+  const inZone = (letter: string) => requestsOf(project).find(({ name }) => name.includes(`us-west4-${letter}`));
+  await until(() => inZone("b")?.state.state === "WAITING_FOR_RESOURCES");
+  const [first, spare] = [inZone("a"), inZone("b")];
+  spare.createTime = new Date(Date.now() - 3599_000).toISOString();
+  await until(() => ![undefined, spare].includes(inZone("b")));
+  expect(inZone("a")).toBe(first);
+  await project.faults("stock-out=us-west4-a");
+  await deploy;
+  expect(Object.keys(project.nodes[0].metadata)).toEqual(["ssh-keys"]);
+});
+
+test("a slice that was retained by a deploy which then failed loses its timer as it leaves the stack", async () => {
+  await project.program(vm("a", "autoRelease: { idleSeconds: 3600 }")).up("--skip-preview");
+  const parent =
+    "transforms: [({ type, props, opts }) => (/V2Vm$/.test(type) ? { props, opts: { ...opts, retainOnDelete: true } } : undefined)]";
+  await project.faults("dead-host");
+  await project.program(vm("a", "bootTimeoutSeconds: 1", parent)).upFails("--skip-preview");
+  await project.faults();
+  await project.destroy();
+  expect([project.nodes.length, daemons("daemon.pyz"), Object.keys(project.nodes[0].metadata)]).toEqual([
+    1,
+    [],
+    ["ssh-keys"],
+  ]);
 });

@@ -32,6 +32,17 @@ test.each([
   });
 });
 
+test("a waiting group has the topology of its policy, which its size would not tell", () => {
+  const group: any = {
+    targetSize: 64,
+    currentActions: { creating: 64 },
+    resourcePolicies: { workloadPolicy: "policy" },
+  };
+  const template = { machineType: "ct5p-hightpu-4t" };
+  const asked = (topology: string) => statusOf("a", { group, template, topology, instances: [] }).identity?.topology;
+  expect(["4x8x8", "4x4x16"].map(asked)).toEqual(["4x8x8", "4x4x16"]);
+});
+
 test.each([
   ["ACTIVATING", [], { phase: "queued" }],
   ["ACTIVATING", numbered(), { phase: "booting" }],

@@ -68,6 +68,7 @@ test.each([
   [{ runtime: { packages: ["pip install flax"] } }, "is not one requirement"],
   [{ runtime: { packages: ["flax==0.10, optax"] } }, "is not one requirement"],
   [{ network: "" }, 'network "" is empty'],
+  [{ metadata: { "pulumi-tpu-limits": "none" } }, "which this package sets itself"],
   [{ startupScript: "#".repeat(1e7) }, "startupScript has 10000000 bytes, past the limit of 262144"],
   [{ runtime: { env: { A: "a\0b" } } }, "runtime.env.A has a NUL character"],
   [{ runtime: { env: { A: "a".repeat(200_000) } } }, "runtime.env.A has 200000 bytes"],
