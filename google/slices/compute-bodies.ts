@@ -42,7 +42,7 @@ export function propertiesOf(slice: Slice, request: MachineRequest, sourceImage:
   const { identity, settings, bootDiskSizeGb, machine = {} } = request;
   const { network, subnetwork, externalIps, serviceAccount = "default", reservation } = identity;
   const diskType = ON_COMPUTE[slice.generation]?.bootDiskType;
-  const metadata = Object.entries(metadataAtBoot(settings.metadata ?? {}));
+  const metadata = Object.entries(metadataAtBoot(settings.metadata ?? {})).sort(([a], [b]) => (a < b ? -1 : 1));
   const { machineType = "" } = slice;
   return {
     machineType,
