@@ -52,7 +52,12 @@ function ownPrice({ slice, capacity, location }: SliceSpec, prices: readonly Pri
     .sort((a, b) => (b.location?.length ?? 0) - (a.location?.length ?? 0))[0]?.usdPerChipHour;
 }
 
-function listPrice({ slice: { generation, hosts }, capacity, reservationMode, location }: SliceSpec): number | undefined {
+function listPrice({
+  slice: { generation, hosts },
+  capacity,
+  reservationMode,
+  location,
+}: SliceSpec): number | undefined {
   const table = (hosts > 1 && LIST_PRICES[`${generation} pod`]) || LIST_PRICES[generation];
   const [onDemand, spot] = table?.[toRegion(location)] ?? [];
   const { flexStart, calendar } = SCHEDULED_PRICES[generation] ?? {};

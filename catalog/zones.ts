@@ -77,7 +77,16 @@ const ZONES: Readonly<Record<Generation, readonly string[]>> = {
 // Compute Engine has TPUs only in the zones of Google's own table, while the Cloud TPU API lists more.
 const COMPUTE_ZONES: Readonly<Partial<Record<Generation, readonly string[]>>> = {
   v5p: ["europe-west4-b", "us-central1-a", "us-east5-a"],
-  v6e: ["asia-northeast1-b", "europe-west4-a", "southamerica-west1-a", "us-central1-b", "us-east1-d", "us-east5-a", "us-east5-b", "us-south1-ai1b"],
+  v6e: [
+    "asia-northeast1-b",
+    "europe-west4-a",
+    "southamerica-west1-a",
+    "us-central1-b",
+    "us-east1-d",
+    "us-east5-a",
+    "us-east5-b",
+    "us-south1-ai1b",
+  ],
 };
 
 /** Zones known to list a generation. The live list is longer and keeps growing. */

@@ -53,7 +53,8 @@ async function inItsTurn<T>(start: () => Promise<T>): Promise<T> {
       return { operation: await start() };
     } catch (error) {
       if (!(error instanceof GoogleError && error.reason === "CONCURRENT_OPERATIONS_QUOTA_EXCEEDED")) throw error;
-      if (!refusal) say(`The project has too many operations running. Waiting up to ${OPERATION_SECONDS} s for a turn.`);
+      if (!refusal)
+        say(`The project has too many operations running. Waiting up to ${OPERATION_SECONDS} s for a turn.`);
       return void (refusal = error);
     }
   });

@@ -47,7 +47,12 @@ export function statusOf(name: string, found: Found): SliceStatus {
     queued: false,
     id: group?.id ?? first?.id,
     since: condition.phase === "queued" ? (group ?? first)?.creationTimestamp : startOf(found.instances),
-    until: isOn ? undefined : found.instances.flatMap(({ lastStopTimestamp = [] }) => lastStopTimestamp).sort().at(-1),
+    until: isOn
+      ? undefined
+      : found.instances
+          .flatMap(({ lastStopTimestamp = [] }) => lastStopTimestamp)
+          .sort()
+          .at(-1),
     limitSeconds: limitOf(spec),
     obstacle: obstacleIn(group?.status?.bulkInstanceOperation?.lastProgressCheck?.error),
     stillBills: condition.death && isOn,

@@ -20,7 +20,8 @@ export const FAULTS: Readonly<Record<string, string>> = {
   "slow-keys": "New hosts write their keys to their guest attributes =SECONDS after they have started",
   unhealthy: "Every node, or the node =NAME, is READY but UNHEALTHY_MAINTENANCE, and its hosts are down",
   "api-outage": "Google's APIs answer 503, for =SECONDS or until this is switched off",
-  "calendar-mode": "Reservations of the Cloud TPU API are in calendar mode, and refuse a request that is not bound to them",
+  "calendar-mode":
+    "Reservations of the Cloud TPU API are in calendar mode, and refuse a request that is not bound to them",
   "no-host-keys":
     "Guest attributes are switched off, so hosts can publish neither their keys nor their services' health",
   "os-login": "The project requires OS Login, so keys in metadata do nothing",

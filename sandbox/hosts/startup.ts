@@ -27,6 +27,11 @@ export function runStartupScript(root: string, attributes: Attributes, env: Reco
   if (!isOwn(script)) return;
   write(join(root, FOLDER, "script"), script);
   const log = openSync(join(root, FOLDER, "log"), "a");
-  spawn("/bin/sh", [join(root, FOLDER, "script")], { env, cwd: root, detached: true, stdio: ["ignore", log, log] }).unref();
+  spawn("/bin/sh", [join(root, FOLDER, "script")], {
+    env,
+    cwd: root,
+    detached: true,
+    stdio: ["ignore", log, log],
+  }).unref();
   closeSync(log);
 }

@@ -51,7 +51,9 @@ test.each([
   ["bad-group=policy", "org-policy", {}],
 ])("%s, which Google lists after a stock-out, ends a wait in the queue", async (fault, kind, args) => {
   await project.faults(fault);
-  expect(await slice({ ...TWO_HOSTS, queue: { waitSeconds: 5 }, ...args }).upFails("--skip-preview")).toContain(`${kind}: `);
+  expect(await slice({ ...TWO_HOSTS, queue: { waitSeconds: 5 }, ...args }).upFails("--skip-preview")).toContain(
+    `${kind}: `,
+  );
   expect(groupsOf(project)).toEqual([]);
 });
 

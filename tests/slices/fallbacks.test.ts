@@ -88,9 +88,7 @@ test("with queue it waits everywhere, leaves one request when it gives up, and k
   expect(requestsOf(project)[0].createTime).toBe(first.createTime);
   await project.faults(...out(A));
   await until(() => project.cloud.bill.filter(({ to }) => !to).length === 2);
-  expect((await project.cli("status")).text.replace(/\s+/g, " ")).toMatch(
-    /is also asked for in .* where it bills/,
-  );
+  expect((await project.cli("status")).text.replace(/\s+/g, " ")).toMatch(/is also asked for in .* where it bills/);
 
   await project.engine.up("--skip-preview");
   expect(JSON.parse(succeeded(await project.cli("status", "--json")).stdout)).toMatchObject({

@@ -38,7 +38,9 @@ beforeAll(async () => {
   project = await Project.open();
   printed();
   // No backend has these stacks.
-  jest.spyOn(jest.requireActual<any>("../../dist/lifecycle/common/engine"), "savedResources").mockResolvedValue(undefined);
+  jest
+    .spyOn(jest.requireActual<any>("../../dist/lifecycle/common/engine"), "savedResources")
+    .mockResolvedValue(undefined);
   jest.spyOn(jest.requireActual<any>("../../dist/state/tags"), "readTags").mockResolvedValue({});
   // A search logs in to no host, and starting thousands of them would take most of this file's time.
   Object.assign(project.fleet, { boot: async () => undefined, halt: async () => undefined, hostKey: () => undefined });
