@@ -85,5 +85,6 @@ export function releaseIn(payload: Readonly<Record<string, unknown>>, at: string
 
 /** What follows the slice's name. */
 export function describeRelease({ reason, at }: Release): string {
-  return `gave itself back on ${at.slice(0, 10)} at ${at.slice(11, 16)} UTC, as ${REASONS[reason]}.`;
+  const verb = reason === "budget" ? "was given back" : "gave itself back";
+  return `${verb} on ${at.slice(0, 10)} at ${at.slice(11, 16)} UTC, as ${REASONS[reason]}.`;
 }

@@ -65,7 +65,7 @@ export function announceLimits(owner: pulumi.Resource, plan: VmPlan): void {
     hasGroup && "A group that waits on Compute Engine cannot expire. Only a deploy or a destroy withdraws it.",
     (hasGroup || candidates.length > 1) &&
       `A slice that is granted after its deploy has gone is given back ${describeSeconds(login.bootSeconds + SPARE_SECONDS)} ` +
-        `later${candidates.some(({ queue }) => queue) ? ", unless it is the one left in the queue and has not expired" : ""}.`,
+        `later if its hosts can${candidates.some(({ queue }) => queue) ? ", unless it is the one left in the queue and has not expired" : ""}.`,
   ].filter(Boolean);
   if (lines.length > 0) void pulumi.log.info(lines.join("\n"), owner);
 }

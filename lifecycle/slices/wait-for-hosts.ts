@@ -116,13 +116,14 @@ export class WaitForHosts extends Wait {
     return status;
   }
 
-  private tell({ phase, state, since, expires, obstacle, death }: SliceStatus, seconds: number, purpose: string): void {
+  private tell(status: SliceStatus, seconds: number, purpose: string): void {
+    const { phase, state, since, expires, obstacle, death, isProvisioning } = status;
     const whileQueued = this.mayStay
       ? `it keeps its place${this.endsTheWait ? " with no expiry" : ""}, and bills once it is granted`
       : "one Ctrl-C withdraws it";
     const whileAlive =
       phase === "queued" ? whileQueued : "the next `pulumi up` waits on, and it bills whenever it is ready";
-    const why = phase === "queued" && obstacle ? ` Google says: ${obstacle.parts.evidence}` : "";
+    const why = phase === "queued" && obstacle && !isProvisioning ? ` Google says: ${obstacle.parts.evidence}` : "";
     const age = phase === "queued" && since ? ` In the queue for ${describeSeconds(secondsSince(since))}.` : "";
     const expiry = expires ? ` It expires in ${describeSeconds(-secondsSince(expires))}.` : "";
     say(
