@@ -1,5 +1,5 @@
 // What Compute Engine does that the Cloud TPU API does not: hosts that exist while they wait, and creates that are tried again.
-import { lifeOf } from "../../dist/sandbox/cloud/groups/life";
+import { enter, lifeOf } from "../../dist/sandbox/cloud/groups/life";
 import { ApiError } from "../../dist/sandbox/cloud/http";
 import { COMPUTE, groupsOf, machinesOf } from "../support/compute";
 import { vms } from "../support/google";
@@ -39,8 +39,12 @@ test("with no queue, the wait before an ordinary grant is no stock-out, and one 
 });
 
 test("a create that fails and is tried again wins no search", async () => {
-  await project.faults("stock-out=us-east5-b", "slow-grant=3");
-  await slice({ queue: true, fallbacks: [{ api: "tpu", zone: "us-east5-a" }] }).up("--skip-preview");
+  await project.faults("stock-out");
+  const deploy = slice({ queue: true, fallbacks: [{ api: "tpu", zone: "us-east5-a" }] }).up("--skip-preview");
+  await until(() => groupsOf(project).length > 0);
+  enter(project.cloud, groupsOf(project)[0], "failing", 600);
+  await project.faults("stock-out=us-east5-b");
+  await deploy;
   expect([groupsOf(project), project.nodes.length]).toEqual([[], 1]);
 });
 
