@@ -31,7 +31,15 @@ export function signalHosts(roots: readonly string[], servers: ReadonlySet<numbe
     const root = /(?:^|\0)PULUMI_TPU_ROOT=([^\0]*)/.exec(environment)?.[1] ?? "";
     return marked.has(root) || (servers.size > 0 && ancestorAmong(pid, servers));
   };
-  for (const pid of allProcesses().filter(onHost)) attempt(() => process.kill(pid, signal));
+  // One of them may start another meanwhile, as a start-up script does, so the search is repeated.
+  const signalled = new Set<number>();
+  for (let count = -1; count < signalled.size;) {
+    count = signalled.size;
+    for (const pid of allProcesses().filter((pid) => !signalled.has(pid) && onHost(pid))) {
+      signalled.add(pid);
+      attempt(() => process.kill(pid, signal));
+    }
+  }
 }
 
 /** The process that has connected from a port of 127.0.0.1. */

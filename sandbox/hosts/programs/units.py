@@ -99,7 +99,8 @@ def keep(unit: str) -> None:
         print(os.getpid(), file=lock, flush=True)
         fcntl.flock(lock, fcntl.LOCK_EX)
         os.dup2(2, 1)
-        while not stops:
+        # A host whose disk has been wiped has gone.
+        while not stops and RUN.exists():
             run = secrets.token_hex(16)
             main = subprocess.Popen(command, env={**os.environ, "INVOCATION_ID": run})
             while main.poll() is None and not stops:
