@@ -24,9 +24,9 @@ test.each<[SliceSpec<Slice>, string]>([
     order("v5e-16", "europe-west4", { capacity: "spot", minSlices: 0, slices: 2 }),
     "0 to 2 slices of 4 hosts x 4 chips, about $0 to $14 an hour",
   ],
-  [order("tpu7x-8", "us-central1-c"), "1 host x 4 chips, price unknown"],
+  [order("tpu7x-8", "us-central1-c"), "1 host x 4 chips, about $48 an hour"],
   [order("v6e-8", "southamerica-west1-a", { capacity: "spot" }), "1 host x 8 chips, price unknown"],
-  [order("v5e-8", "us-west4-a", { capacity: "flex-start" }), "1 host x 8 chips, price unknown"],
+  [order("v5e-8", "us-west4-a", { capacity: "flex-start" }), "1 host x 8 chips, about $4.80 an hour"],
 ])("%#: the preview's line", (wanted, line) => {
   expect(describeSpec(wanted, hourlyCost(wanted))).toBe(line);
 });

@@ -80,9 +80,9 @@ describe("in Compute Engine", () => {
   };
 
   test.each([
-    ["STANDARD", "stopped"],
+    ["STANDARD", "gone"],
     ["SPOT", "preempted"],
-  ])("the status of a %s instance", (model, off) =>
+  ])("the status of a %s instance in a group", (model, off) =>
     expectMeanings("compute.v1.Instance.status", (status) => phaseOf(machine(status, model)), {
       queued: "PENDING",
       booting: "PROVISIONING STAGING REPAIRING",
@@ -90,6 +90,10 @@ describe("in Compute Engine", () => {
       [off]: "PENDING_STOP STOPPING DEPROVISIONING STOPPED SUSPENDING SUSPENDED TERMINATED",
     }),
   );
+
+  test("only a lone instance is stopped, as only that can be started again", () => {
+    expect(statusOnCompute("a", { instances: [machine("TERMINATED")] }).phase).toBe("stopped");
+  });
 
   test("the status of an instance, for quota", () => {
     const read = async (status: string) => {
