@@ -124,8 +124,9 @@ describe("in Compute Engine", () => {
       phaseOf(machine("RUNNING"), { currentActions: { [action]: 1 } }).replace("ready", "ignored");
     return expectMeanings("compute.v1.InstanceGroupManagerActionsSummary", read, {
       gone: "deleting",
+      booting: "creating",
       ignored:
-        "none creating creatingWithoutRetries verifying starting restarting recreating refreshing resuming stopping suspending abandoning",
+        "none creatingWithoutRetries verifying starting restarting recreating refreshing resuming stopping suspending abandoning",
     });
   });
 
