@@ -99,7 +99,8 @@ export function shown(cloud: Cloud, group: Json): Json {
 }
 
 async function halt(cloud: Cloud, group: Json, disks: "keep" | "wipe"): Promise<void> {
-  const ids = instancesOf(cloud, group).map(hostIdOf);
+  const started = instancesOf(cloud, group).filter(({ lastStartTimestamp }) => lastStartTimestamp);
+  const ids = started.map(hostIdOf);
   if (ids.length > 0) await fleetOf(cloud).halt(ids, disks);
 }
 
