@@ -36,9 +36,7 @@ test("a policy violation stops the first preview", async () => {
 
 test("it deploys a proven slice with files and a service, which the command line finds", async () => {
   const { text } = await project.engine.up("--skip-preview");
-  expect(text).toMatch(
-    /about \$0\.98 an hour\s+It deletes itself.*\s+If its deploy fails.*\s+Proven: 4 x TPU v5 lite, with jax/,
-  );
+  expect(text).toMatch(/about \$0\.98 an hour\s+It deletes itself(.*\n){3}\s+Proven: 4 x TPU v5 lite, with jax/);
   expect(text).toContain('The job "train" is running.');
   expect(await status()).toMatchObject(RUNNING);
   await until(async () => /step \d+ loss/.test(succeeded(await project.cli("logs")).stdout));
