@@ -141,8 +141,9 @@ export class Watcher {
     const decision = decide(seen, saved, this.stack.name);
     const hasChanged = this.seen && !isDeepStrictEqual(seen, this.seen);
     const wouldAct = decision.action === "recover" ? this.turns.due(decision.recoveries)[0] : decision.action === "end";
+    const isSpent = this.poller.spentUsd >= (this.options.budgetUsd ?? Infinity);
     // What looks like news may be a colleague's deploy, so only a fresh state is acted on.
-    this.isStale = isKept && Boolean(hasChanged || saved.isDeploying || wouldAct);
+    this.isStale = isKept && Boolean(hasChanged || saved.isDeploying || wouldAct || isSpent);
     if (this.isStale) return this.pollAndDecide(false);
 
     this.seen = seen;
