@@ -1,7 +1,6 @@
 import type * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
 import { CONTROLLERS, KUEUE_LABELS } from "../../catalog/batch";
-import { ownCommand, pulumiCommand } from "../../catalog/commands";
 import { digest } from "../../catalog/digest";
 import { list } from "../../catalog/problems";
 import { checkInput } from "../../inputs/user-error";
@@ -10,32 +9,30 @@ import type { StateResource } from "../../state/stack";
 import { unproven, type DeviceReport } from "../../remote/report";
 import { planComponent, TpuComponent } from "../common/component";
 import { judgePlacement, requireWayIn, whenSuitable } from "../gke/access";
-import { AgentJobs, probeFor, READ_WORKLOADS, reportsOf, together } from "../gke/agent-jobs";
-import { declareIdentity, judgeBuckets, meaningOfBuckets, RENAMES } from "../gke/buckets";
+import { AgentJobs, probeFor, reportsOf, together } from "../gke/agent-jobs";
+import { judgeBuckets } from "../gke/buckets";
 import { checkPolicyInputs } from "../gke/check-plan";
 import { requireController } from "../gke/controllers";
+import { declareIdentity } from "../gke/identity";
 import { priorityClassOf, queuesIn } from "../gke/known-queues";
 import { OURS } from "../gke/names";
 import { podScope, PodSoftware, pythonImage, type PodScope } from "../gke/pod-runtime";
-import { commandOf, warnOfSecretWords } from "../workloads/program";
+import { warnOfSecretWords } from "../workloads/program";
 import { kubernetes } from "../common/libraries";
-import { stackName, stackToType } from "../common/names";
-import { urnOf, valueOf } from "../common/outputs";
+import { stackName } from "../common/names";
+import { valueOf } from "../common/outputs";
 import { Barrier } from "../common/barrier";
-import { hooksFor } from "../common/hooks";
-import { markOf, Notice } from "../common/notice";
+import { Notice } from "../common/notice";
 import { hasEngine } from "../common/sdk";
 import type { TpuJobArgs } from "./job-args";
-import { judgeQueue, planJob, REPLICATED_JOB, type JobPlan } from "./job-plan";
+import { countedMarks, marksOf, warnOfOldSpec } from "./job-marks";
+import { judgeQueue, planJob, type JobPlan } from "./job-plan";
 import { exclusivePlacement, jobSetSpec, secretsOf, SOURCE_KEY } from "./job-set";
+import { rulesFor, watch } from "./job-watch";
 import { demandPolicyInputs } from "./policy-inputs";
 
-/** How the job stood when the deploy stopped waiting, as the agent words it. */
-const NEWS = `${OURS}/news`;
 /** A digest of what the user asked for. Only a change to this touches the JobSet, whose spec Kueue edits. */
 const RUN = `${OURS}/run`;
-/** Jobs were deployed before these arguments existed, so each counts in that digest only while it is set. */
-const LATER_ARGUMENTS = ["readiness", "restartExitCodes"] as const;
 
 /**
  * Runs a command on every host of one slice or several, as a JobSet. Each pod proves its devices before the command
@@ -76,8 +73,7 @@ export class TpuJob extends TpuComponent {
     const probe = check.verify.enabled ? probeFor(plan.slice, check, software) : undefined;
 
     const marks = marksOf(plan, software, serviceAccount, source?.hash);
-    const counted = Object.entries(marks).filter(([key]) => !LATER_ARGUMENTS.some((one) => one === key && !plan[one]));
-    const identity = pulumi.all([Object.fromEntries(counted), isInOurQueue]).apply(([known]) => digest(known, 16));
+    const identity = pulumi.all([countedMarks(plan, marks), isInOurQueue]).apply(([known]) => digest(known, 16));
     const run = whenSuitable(this, subject, cluster, pulumi.unsecret(identity), (problems, live) => {
       judgePlacement(problems, live, plan.placement);
       judgeBuckets(problems, live, plan.buckets);
@@ -93,7 +89,7 @@ export class TpuJob extends TpuComponent {
       `The change to ${list(changes, "and")} restarts the job "${name}", or runs it again if it has ended.` +
       (plan.queue === undefined ? "" : " It goes to the end of its queue.");
     new Notice(name, marks, restarts, this, this.jobSet);
-    warnOfOldSpec(name, this.jobSet, this);
+    warnOfOldSpec(name, plan, this.jobSet, this);
 
     const watcher = watch(scope, plan, agent, this.jobSet, probe);
     this.name = new Barrier(`${name}-started`, [watcher], this).hold(plan.name);
@@ -114,56 +110,6 @@ function checkQueue(subject: string, { cluster, queue, slices, placement, check 
     if (ours) checkInput(subject, (problems) => judgeQueue(problems, ours, slices, namespace, selector));
     return ours?.ready.apply(() => true) ?? false;
   }) as pulumi.Output<unknown> as pulumi.Output<boolean>;
-}
-
-/** The arguments whose change restarts the job, by the names that the preview gives them. */
-function marksOf(
-  plan: JobPlan,
-  software: PodSoftware,
-  serviceAccount: pulumi.Input<string>,
-  source?: pulumi.Input<string>,
-) {
-  const { name, slices, queue, priority, maxRestarts, stopSeconds, restartOn = [], secrets = [] } = plan;
-  const { nodeSelector, tolerations, resources } = plan.placement;
-  const parts = {
-    ...{ name, namespace: plan.check.namespace, slices, queue, priority, maxRestarts, stopSeconds, restartOn },
-    placement: { nodeSelector, tolerations, resources },
-    command: commandOf(plan.command),
-    "runtime or env": software.identity,
-    secrets,
-    buckets: meaningOfBuckets(plan.buckets),
-    source,
-    serviceAccount,
-    readiness: plan.readiness,
-    restartExitCodes: plan.restartExitCodes,
-  };
-  return Object.fromEntries(Object.entries(parts).map(([key, value]) => [key, markOf(value)]));
-}
-
-/** Says what a job that an earlier release started still waits for, as its spec is never edited. */
-function warnOfOldSpec(name: string, jobSet: pulumi.Resource, owner: pulumi.Resource): void {
-  (jobSet as { spec?: pulumi.Output<unknown> }).spec?.apply((spec) => {
-    const text = JSON.stringify(spec ?? {});
-    if (!text.includes("replicatedJobs") || text.includes("onExitCodes")) return;
-    const renames = text.includes("implicit-dirs") && !text.includes(RENAMES);
-    const warning =
-      `An earlier release started the job "${name}". Until it is next changed, an exit that asks for a restart counts ` +
-      "as a crash, its `secrets` are not masked, and a secret in its command stays in its pods' spec." +
-      (renames
-        ? " On most machines a folder in its buckets cannot be renamed, so Orbax cannot finish a checkpoint."
-        : "");
-    void pulumi.log.warn(warning, owner);
-  });
-}
-
-function rulesFor({ base }: PodScope, { name, queue }: JobPlan) {
-  const jobs = [`${base}-watch`, `${name}-${REPLICATED_JOB}-0`];
-  return [
-    { apiGroups: ["batch"], resources: ["jobs"], resourceNames: jobs, verbs: ["get", "patch"] },
-    { apiGroups: ["jobset.x-k8s.io"], resources: ["jobsets"], resourceNames: [name], verbs: ["get"] },
-    { apiGroups: [""], resources: ["pods/log"], verbs: ["get"] },
-    ...(queue === undefined ? [] : [READ_WORKLOADS]),
-  ];
 }
 
 function lockPackages({ name, base }: PodScope, agent: AgentJobs, lock: NonNullable<PodSoftware["lock"]>) {
@@ -220,45 +166,4 @@ function declareJobSet(
       customTimeouts: { delete: `${plan.stopSeconds + 300}s` },
     },
   );
-}
-
-/** The Job that the deploy waits for. It runs once for each JobSet, and again if it failed. */
-function watch(
-  { owner, name, base }: PodScope,
-  plan: JobPlan,
-  agent: AgentJobs,
-  jobSet: k8s.apiextensions.CustomResource,
-  probe: pulumi.Input<object> | undefined,
-): k8s.batch.v1.Job {
-  const { waitForEnd, slices, slice, placement, check } = plan;
-  const stack = stackToType();
-  const request = {
-    role: "watch-job",
-    title: `The job "${name}"`,
-    jobSet: plan.name,
-    firstJob: `${plan.name}-${REPLICATED_JOB}-0`,
-    ...{ slices, hosts: slice.hosts, probe, waitForEnd, startSeconds: check.verify.timeoutSeconds },
-    waitsForNodes: placement.capacity === "flex-start",
-    commands: {
-      logs: ownCommand(stack, "logs", name),
-      status: ownCommand(stack, "status"),
-      again: urnOf(jobSet.urn).then((urn) => pulumiCommand(stack, "up", "--replace", urn)),
-    },
-  };
-  const waiting = `Waiting for the job "${name}" to ${waitForEnd ? "end" : "start"}. It goes on if you leave.`;
-  const hooks = hooksFor(`${name}-watch`, {
-    beforeCreate: () => pulumi.log.info(waiting, owner, undefined, true),
-    async afterCreate({ metadata }) {
-      const news = (metadata as { annotations?: Record<string, string> } | undefined)?.annotations?.[NEWS];
-      if (news) await pulumi.log.info(news, owner);
-    },
-  });
-  return agent.run({
-    name: `${name}-watch`,
-    objectName: `${base}-watch`,
-    request,
-    trigger: pulumi.unsecret(pulumi.output(jobSet.metadata?.uid)).apply((uid) => digest([uid, waitForEnd])),
-    timeoutSeconds: waitForEnd ? plan.timeoutSeconds : undefined,
-    hooks,
-  });
 }
