@@ -1,10 +1,11 @@
-import { ADMISSION_WORDS, CONTROLLERS, JOBSET_LABELS, KUEUE_LABELS } from "./batch";
+import { ADMISSION_WORDS, CONTROLLERS, JOB_ANNOTATIONS, JOBSET_LABELS, KUEUE_LABELS, MOST_TRIES } from "./batch";
 import { doubt } from "./faults";
 import { HOST_FAULTS } from "./faults/hosts";
 import { JOB_FAULTS } from "./faults/jobs";
 import { loosely } from "./faults/matcher";
 import { MEMORY_FAULTS } from "./faults/memory";
 import { NOISE } from "./faults/noise";
+import { POD_FIXES } from "./faults/pods";
 import { PROGRAM_FAULTS } from "./faults/programs";
 import { GENERATIONS, GOOGLE_PCI_VENDOR, WANT_HUGEPAGES } from "./generations";
 import { PROBES } from "./probes";
@@ -20,11 +21,14 @@ const AGENT_FAULTS = Object.entries({ ...PROGRAM_FAULTS, ...HOST_FAULTS, ...MEMO
 /** What the agent needs of the catalogue. It travels in the agent's bundle. */
 export const AGENT_CATALOG = {
   faults: Object.fromEntries(AGENT_FAULTS),
+  podFixes: POD_FIXES,
   noise: NOISE.map(({ source }) => source),
   batch: {
     apis: { jobsets: CONTROLLERS.jobSet.api, workloads: CONTROLLERS.kueue.api },
     labels: { ...JOBSET_LABELS, ...KUEUE_LABELS },
     admission: ADMISSION_WORDS,
+    annotations: JOB_ANNOTATIONS,
+    mostTries: MOST_TRIES,
   },
   uv: UV,
   probes: PROBES,

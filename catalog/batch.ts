@@ -4,7 +4,7 @@ export const CONTROLLERS = {
   jobSet: {
     title: "JobSet",
     release: "jobset",
-    version: "0.11.1",
+    version: "0.12.0",
     api: "jobset.x-k8s.io/v1alpha2",
     /** A kind that its webhook sees, and the collection that stops working without the controller. */
     sample: { kind: "JobSet", path: "namespaces/default/jobsets" },
@@ -13,7 +13,7 @@ export const CONTROLLERS = {
   kueue: {
     title: "Kueue",
     release: "kueue",
-    version: "0.17.8",
+    version: "0.19.2",
     api: "kueue.x-k8s.io/v1beta2",
     sample: { kind: "ResourceFlavor", path: "resourceflavors" },
     serves: "clusterqueues",
@@ -30,13 +30,15 @@ export function chartOf(controller: ControllerName) {
 }
 
 /**
- * With pods and Deployments among its integrations, a Kueue that is down would block them all. `waitForPodsReady` stays
- * off, as it would evict a job whose slices take hours to arrive. From 0.19 on, that must be said.
+ * With pods and Deployments among its integrations, a Kueue that is down would block them all. `waitForPodsReady` would
+ * evict a job that holds nothing and waits for flex-start, or that runs and is not ready. The gate that turns it off is
+ * deprecated, so it gets ten years.
  */
 export const KUEUE_SETTINGS = {
   apiVersion: "config.kueue.x-k8s.io/v1beta2",
   kind: "Configuration",
   leaderElection: { leaderElect: true },
+  waitForPodsReady: { timeout: "87600h", recoveryTimeout: "0s" },
   integrations: { frameworks: ["batch/job", "jobset.x-k8s.io/jobset", "ray.io/rayjob", "ray.io/raycluster"] },
 } as const;
 
@@ -54,6 +56,20 @@ export const RESTARTS_LABEL = "jobset.sigs.k8s.io/restart-attempt";
 
 /** The status of a program that SIGTERM has ended. A job's pod exits with it to be started again. */
 export const TERMINATED = 143;
+
+/**
+ * A JobSet has what its keeper knows, why a failed deploy has withdrawn it, and the digest of its run. Its watcher's Job
+ * outlives it, and has the run that has succeeded.
+ */
+export const JOB_ANNOTATIONS = {
+  record: "pulumi-tpu/record",
+  withdrawn: "pulumi-tpu/withdrawn",
+  run: "pulumi-tpu/run",
+  succeeded: "pulumi-tpu/succeeded",
+} as const;
+
+/** A job that has held some of its slices in vain so often in a row has failed. */
+export const MOST_TRIES = 6;
 
 export const EXCLUSIVE_TOPOLOGY = "alpha.jobset.sigs.k8s.io/exclusive-topology";
 

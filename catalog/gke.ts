@@ -44,6 +44,18 @@ export const MAINTENANCE_LIMITS = {
  */
 export const AUTOPILOT_DISK = { runtime: "8Gi", storageFuse: "1Gi" } as const;
 
+/**
+ * What gcsfuse's sidecar gets beside the chips on Autopilot, where it would be held to 256Mi and killed in a large write.
+ * It fits in the room that a placement leaves. Source: the troubleshooting page of gcsfuse's CSI driver.
+ */
+export const AUTOPILOT_FUSE = { cpu: "1", memory: "2Gi" } as const;
+
+/** GKE collects libtpu's metrics only from a container that declares this port. */
+export const METRICS_PORT = { name: "tpu-metrics", containerPort: 8431 } as const;
+
+/** How long a pod has after SIGTERM when its spot node is taken back, whatever it asks for. */
+export const SPOT_STOP_SECONDS = 15;
+
 /** A slice that GKE offers. */
 export interface GkeSlice extends Slice {
   readonly machineType: string;

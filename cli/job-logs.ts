@@ -5,7 +5,7 @@ import { pulumiCommand } from "../catalog/commands";
 import { Failure } from "../catalog/faults/failure";
 import { InputError, list, Problems } from "../catalog/problems";
 import { readWorkers } from "../catalog/workers";
-import { readJob, type LiveJob } from "../google/jobs";
+import { findingIn, OUTCOME, readJob, type LiveJob } from "../google/jobs";
 import { servicesIn } from "../state/service-record";
 import { nameOf, type StateResource } from "../state/stack";
 import { harmless, logPrinter } from "./host-text";
@@ -20,14 +20,12 @@ interface Options {
   readonly json?: boolean;
 }
 
-/** What the agent leaves in a pod's log for the deploy to read. */
-const OUTCOME = "pulumi-tpu-outcome ";
 const POLL_MILLISECONDS = 2000;
 
 /** A failure's detail is the end of the program's output, so it is left out where that has been shown. */
 function shownOf(line: string, withDetail: boolean): string[] {
   if (!line.startsWith(OUTCOME)) return line ? [line] : [];
-  const [kind, evidence, detail] = (JSON.parse(line.slice(OUTCOME.length)) as { finding?: string[] }).finding ?? [];
+  const [kind, evidence, detail] = findingIn(line);
   return kind ? [...(withDetail && detail ? detail.split("\n") : []), `${kind}: ${evidence}`] : [];
 }
 
@@ -74,11 +72,12 @@ export async function showJobLog(resources: readonly StateResource[], urn: strin
   }
 
   const chosen = () => job.pods.filter(({ worker }) => workers?.includes(worker) ?? true);
-  const hasEnded = () => job.state === "done" || job.state === "failed";
+  const hasEnded = () => ["done", "failed", "withdrawn"].includes(job.state);
   if (chosen().length === 0) {
-    const why = hasEnded()
-      ? "Its nodes are gone, so only Cloud Logging has its log."
-      : (job.reason ?? "It has no log yet.");
+    const why =
+      hasEnded() && job.state !== "withdrawn"
+        ? "Its pods are gone, so only Cloud Logging has its log."
+        : (job.reason ?? "It has no log yet.");
     console.error(harmless(`${subject} is ${job.state}. ${why}`));
   }
   if (!options.follow) {

@@ -35,6 +35,11 @@ export async function isLoggedAsDone(google: Google, project: string, run: strin
   return (await latestEntry(google, project, `jsonPayload.services."${run}"="done"`)) !== undefined;
 }
 
+/** How long a job with a time limit has run, as its hosts last logged it. */
+export async function loggedSeconds(google: Google, project: string, run: string): Promise<number> {
+  return Number((await latestEntry(google, project, `jsonPayload.timed="${run}"`))?.jsonPayload?.ranSeconds) || 0;
+}
+
 async function latestEntry(google: Google, project: string, ...terms: string[]) {
   const oldest = new Date(Date.now() - KEPT_DAYS * 86_400_000).toISOString();
   const filter = [`logName="${logNameOf(project)}"`, ...terms, `timestamp>="${oldest}"`].join(" AND ");

@@ -1,11 +1,19 @@
 // A TpuJob as its cluster has it. Sources: JobSet's JobSetStatus, and Kueue's WorkloadStatus.
-import { CONTROLLERS, JOBSET_LABELS, KUEUE_LABELS } from "../catalog/batch";
+import { describeSeconds, secondsSince } from "../catalog/amounts";
+import { CONTROLLERS, JOBSET_LABELS, KUEUE_LABELS, TERMINATED } from "../catalog/batch";
+import { recordIn, type JobRecord } from "./job-record";
 import type { Condition, Kubernetes, Metadata } from "./kubernetes";
 
-export type JobState = "queued" | "starting" | "running" | "done" | "failed";
+export type JobState = "queued" | "starting" | "running" | "done" | "failed" | "withdrawn";
+
+/** What the agent puts before the JSON that it leaves in a pod's log and termination message. */
+export const OUTCOME = "pulumi-tpu-outcome ";
+
+/** Longer than GKE takes to make a slice that is to be had. */
+const SLOW_SLICE_SECONDS = 600;
 
 interface JobSet {
-  readonly metadata: Metadata;
+  readonly metadata: Metadata & { readonly annotations?: Readonly<Record<string, string>> };
   readonly spec: {
     readonly suspend?: boolean;
     readonly replicatedJobs: readonly [{ replicas: number; template: { spec: { completions: number } } }];
@@ -13,6 +21,7 @@ interface JobSet {
   readonly status?: {
     readonly terminalState?: string;
     readonly restarts?: number;
+    readonly restartsCountTowardsMax?: number;
     readonly conditions?: readonly Condition[];
   };
 }
@@ -22,7 +31,7 @@ interface ContainerStatus {
   readonly ready: boolean;
   readonly state: {
     readonly waiting?: { readonly message?: string };
-    readonly terminated?: { readonly exitCode: number; readonly finishedAt: string };
+    readonly terminated?: { readonly exitCode: number; readonly finishedAt: string; readonly message?: string };
   };
 }
 
@@ -30,7 +39,9 @@ interface Pod {
   readonly metadata: Metadata;
   readonly status: {
     readonly phase: string;
-    readonly conditions?: readonly Condition[];
+    readonly reason?: string;
+    readonly message?: string;
+    readonly conditions?: readonly (Condition & { readonly lastTransitionTime?: string })[];
     readonly initContainerStatuses?: readonly ContainerStatus[];
     readonly containerStatuses?: readonly ContainerStatus[];
   };
@@ -38,8 +49,14 @@ interface Pod {
 
 export interface LiveJob {
   readonly state: JobState;
-  /** For any reason, preemptions among them. */
+  /** Starts that followed a crash, as for a service. */
   readonly restarts: number;
+  /** Starts that followed anything else, such as a preemption. */
+  readonly interruptions: number;
+  /** What somebody should see to in a job that has not ended. */
+  readonly trouble?: string;
+  /** The kind of fault that it has failed with, if that is known. */
+  readonly fault?: string;
   /** Why it is queued, has not started or has failed. */
   readonly reason?: string;
   /** Of all its slices. */
@@ -58,12 +75,17 @@ export async function readJob(cluster: Kubernetes, namespace: string, name: stri
   const [{ replicas, template }] = jobSet.spec.replicatedJobs;
   const { completions } = template.spec;
   const pods = all.filter(({ metadata }) => !metadata.deletionTimestamp);
-  const state = stateOf(jobSet, pods, replicas * completions);
+  const record = recordIn(jobSet.metadata.annotations);
+  const state = stateOf(jobSet, record, pods, replicas * completions);
+  const [fault, evidence] = state === "failed" ? (record.ended ?? crash(pods) ?? []) : [];
   const reasons = {
-    queued: () => whyQueued(cluster, jobSet),
-    starting: () => obstacle(pods),
-    failed: () => crash(pods) ?? jobSet.status?.conditions?.find(({ type }) => type === "Failed")?.message,
+    queued: () => whyQueued(cluster, jobSet, record),
+    starting: () => (pods.length > 0 ? obstacle(pods) : refusal(cluster, jobSet)),
+    failed: () => evidence ?? jobSet.status?.conditions?.find(({ type }) => type === "Failed")?.message,
+    withdrawn: () => record.withdrawn,
   };
+  const { restarts: starts = 0, restartsCountTowardsMax: counted = 0 } = jobSet.status ?? {};
+  const restarts = counted + (record.evictions ?? 0);
   const logs = pods.flatMap((pod) => {
     const { name, labels = {} } = pod.metadata;
     const worker = Number(labels[JOBSET_LABELS.slice]) * completions + Number(labels[JOBSET_LABELS.host]);
@@ -72,17 +94,23 @@ export async function readJob(cluster: Kubernetes, namespace: string, name: stri
   });
   return {
     state,
-    restarts: jobSet.status?.restarts ?? 0,
+    restarts,
+    interruptions: starts - restarts,
+    fault,
+    trouble: state === "queued" || state === "starting" ? troubleOf(record, pods, replicas * completions) : undefined,
     reason: state === "running" || state === "done" ? undefined : await reasons[state](),
     hosts: replicas * completions,
     pods: logs.sort((a, b) => a.worker - b.worker),
   };
 }
 
-function stateOf({ spec, status }: JobSet, pods: readonly Pod[], hosts: number): JobState {
+function stateOf({ spec, status }: JobSet, record: JobRecord, pods: readonly Pod[], hosts: number): JobState {
   if (status?.terminalState) return status.terminalState === "Completed" ? "done" : "failed";
+  if (record.ended) return "failed";
+  if (record.withdrawn) return "withdrawn";
   if (spec.suspend) return "queued";
-  const hasStarted = ({ status }: Pod) => status.phase === "Succeeded" || status.containerStatuses?.[0]?.ready;
+  const hasStarted = ({ status }: Pod) =>
+    status.phase === "Succeeded" || status.containerStatuses?.some(({ name, ready }) => name === "job" && ready);
   return pods.filter(hasStarted).length === hosts ? "running" : "starting";
 }
 
@@ -94,12 +122,37 @@ function unmet(conditions: readonly Condition[] = [], type: string): string | un
   return conditions.find((condition) => condition.type === type && condition.status === "False")?.message;
 }
 
-async function whyQueued(cluster: Kubernetes, { metadata }: JobSet): Promise<string | undefined> {
+async function whyQueued(cluster: Kubernetes, { metadata }: JobSet, { until = 0 }: JobRecord) {
+  const left = -secondsSince(until * 1000);
+  if (left > 0) return `it asks for its slices again in ${describeSeconds(left)}`;
   const [workload] = await cluster.list<{ status?: { conditions?: Condition[] } }>(
     `/apis/${CONTROLLERS.kueue.api}/namespaces/${metadata.namespace}/workloads`,
     `${KUEUE_LABELS.jobUid}=${metadata.uid}`,
   );
-  return unmet(workload?.status?.conditions, "QuotaReserved");
+  const conditions = workload?.status?.conditions;
+  const evicted = conditions?.find(({ type, status }) => type === "Evicted" && status === "True");
+  const reasons = [evicted && `Kueue has evicted it (${evicted.message})`, unmet(conditions, "QuotaReserved")];
+  return reasons.filter(Boolean).join("; ") || undefined;
+}
+
+/** Slices that bill, or have billed, for a job that cannot start. */
+function troubleOf({ tries, gaveUp }: JobRecord, pods: readonly Pod[], hosts: number): string | undefined {
+  if (tries) return `It has given its slices up ${tries > 1 ? `${tries} times` : "once"}, as ${gaveUp}`;
+  const placed = pods
+    .flatMap(({ status }) => status.conditions ?? [])
+    .filter(({ type, status }) => type === "PodScheduled" && status === "True");
+  const held = Math.max(...placed.map(({ lastTransitionTime = "" }) => secondsSince(Date.parse(lastTransitionTime))));
+  const isStuck = held > SLOW_SLICE_SECONDS && obstacle(pods);
+  return isStuck
+    ? `It has held ${placed.length} of its ${hosts} hosts for ${describeSeconds(held)}, and they bill`
+    : undefined;
+}
+
+/** A Job that the cluster refuses shows only as an event of its JobSet. */
+async function refusal(cluster: Kubernetes, { metadata }: JobSet): Promise<string | undefined> {
+  const selector = encodeURIComponent(`involvedObject.uid=${metadata.uid},reason=JobCreationFailed`);
+  const path = `/api/v1/namespaces/${metadata.namespace}/events?fieldSelector=${selector}`;
+  return (await cluster.find<{ items: { message: string }[] }>(path))?.items.at(-1)?.message;
 }
 
 function obstacle(pods: readonly Pod[]): string | undefined {
@@ -111,13 +164,28 @@ function obstacle(pods: readonly Pod[]): string | undefined {
   return reasons.find(Boolean);
 }
 
-/** The first to fail, as the others fail for want of it. */
-function crash(pods: readonly Pod[]): string | undefined {
+/** The kind and the evidence of the first to fail, as the others fail for want of it. */
+function crash(pods: readonly Pod[]): [string | undefined, string] | undefined {
+  const evicted = pods.find(({ status }) => status.reason === "Evicted");
+  if (evicted) return [undefined, `pod ${evicted.metadata.name} was evicted: ${evicted.status.message}`];
   const ends = pods.flatMap((pod) =>
     statusesOf(pod).flatMap(({ state }) =>
       state.terminated?.exitCode ? [{ ...pod.metadata, ...state.terminated }] : [],
     ),
   );
-  const [first] = ends.sort((a, b) => a.finishedAt.localeCompare(b.finishedAt));
-  return first && `pod ${first.name} exited with status ${first.exitCode}`;
+  const isLate = ({ exitCode }: { exitCode: number }) => Number(exitCode === TERMINATED);
+  const [first] = ends.sort((a, b) => isLate(a) - isLate(b) || a.finishedAt.localeCompare(b.finishedAt));
+  if (!first) return undefined;
+  const [kind = "job-crash", evidence] = findingIn(first.message);
+  if (kind === "job-crash") return [undefined, `pod ${first.name} exited with status ${first.exitCode}`];
+  return [kind, `pod ${first.name}: ${kind}: ${evidence}`];
+}
+
+/** The kind, the evidence and the detail in a line of the agent's. Any other line has none. */
+export function findingIn(line = ""): string[] {
+  try {
+    return (line.startsWith(OUTCOME) && JSON.parse(line.slice(OUTCOME.length)).finding) || [];
+  } catch {
+    return [];
+  }
 }

@@ -14,6 +14,8 @@ export interface Tpus {
   readonly ceiling?: boolean;
   /** Set for one of a slice's candidates. A subject has only one of those at a time. */
   readonly isCandidate?: boolean;
+  /** Set for slices of another stack's pool or cluster, which has their quota, labels and addresses. */
+  readonly isLent?: boolean;
   slice(): Pick<Slice, "generation" | "chips" | "hosts"> & { readonly acceleratorType?: string };
   /** The most that there can be. */
   slices(): number;

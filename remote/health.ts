@@ -1,6 +1,7 @@
 // How a service is doing, as its hosts say it.
 import { describeSeconds, secondsSince } from "../catalog/amounts";
 import { ownCommand, replaceCommand } from "../catalog/commands";
+import { JOB_FAULTS } from "../catalog/faults/jobs";
 import { plural } from "../catalog/problems";
 
 export type ServiceState = "starting" | "running" | "crashing" | "failed" | "done" | "stopped";
@@ -12,6 +13,8 @@ export interface ServiceHealth {
   readonly restarts: number;
   readonly since: number;
   readonly crash?: Crash;
+  /** Set once it has run for so long. */
+  readonly timeLimitSeconds?: number;
   /** The mark of this version of the job. Supervisors before format 3 publish none. */
   readonly run?: string;
 }
@@ -39,11 +42,12 @@ export function readPublished(values: readonly (string | undefined)[]): ServiceH
   const areCounts = (...numbers: unknown[]) => numbers.every((one) => Number.isInteger(one) && Number(one) < 2 ** 40);
   const records = values.flatMap((value) => {
     try {
-      const { state, restarts, since, at, crash, run } = JSON.parse(value ?? "");
+      const { state, restarts, since, at, crash, run, timeLimitSeconds } = JSON.parse(value ?? "");
       const last = crash && { at: crash.at, worker: crash.worker, status: crash.status };
       const isWhole = STATES.includes(state) && areCounts(restarts, since, at, ...Object.values(last ?? {}));
       const health = { state, restarts, since, ...(last && { crash: last }), ...(typeof run === "string" && { run }) };
-      return isWhole ? [{ at: at as number, health }] : [];
+      const timed = areCounts(timeLimitSeconds) && { timeLimitSeconds };
+      return isWhole ? [{ at: at as number, health: { ...health, ...timed } }] : [];
     } catch {
       return [];
     }
@@ -56,9 +60,11 @@ export function readPublished(values: readonly (string | undefined)[]): ServiceH
 /** What to say of a service that is crashing or has failed. `name` is its component's. */
 export function warningAbout(
   name: string,
-  { state, restarts, crash }: ServiceHealth,
+  { state, restarts, crash, timeLimitSeconds }: ServiceHealth,
   stack?: string,
 ): string | undefined {
+  if (timeLimitSeconds)
+    return `The job "${name}" has failed, as it has run for its timeLimitSeconds of ${timeLimitSeconds}.\n${JOB_FAULTS["time-limit"]?.fix}`;
   if (state !== "crashing" && state !== "failed") return undefined;
   const how = `${state === "failed" ? "has failed" : "is crashing"}, after ${plural(restarts, "restart")}`;
   const ago = crash && describeSeconds(secondsSince(crash.at * 1000));

@@ -120,6 +120,9 @@ export interface ServiceArgs {
   readonly readiness?: ReadinessArgs;
   readonly maxRestarts?: number;
   readonly restartExitCodes?: readonly number[];
+  readonly timeLimitSeconds?: number;
+  /** How long that run has lasted on earlier hosts. */
+  readonly ranSeconds?: number;
   readonly background?: boolean;
   /** The names of all the program's services, if that is known. Any other of the stack's is stopped first. */
   readonly staying?: readonly string[];

@@ -30,7 +30,6 @@ const digest = createHash("sha256").update(`${hosts}\n`).digest("hex");
 // A full disk must not keep a step from saying so, or a command from freeing it.
 const places = [`~/.pulumi-tpu/agents/${digest.slice(0, 16)}`, `/dev/shm/pulumi-tpu-agent-${digest.slice(0, 16)}`];
 const loader = asLine(`${readFileSync("agent/loader.py", "utf8")}\nload(${JSON.stringify(places)}, "${digest}")`);
-writeFileSync(
-  "dist/agent.json",
-  JSON.stringify({ hosts, pods: pack("agent.pods.main", /^agent\.(jobs|autorelease)\./), loader, places }),
-);
+// A pod gets its bundle in one variable, which has little room. Of the steps it needs only the one that resolves.
+const pods = pack("agent.pods.main", /^agent\.(jobs\.|autorelease\.|steps\.(?!lock$|types$))/);
+writeFileSync("dist/agent.json", JSON.stringify({ hosts, pods, loader, places }));

@@ -4,6 +4,7 @@ import type { CostRange } from "../catalog/prices";
 import { nearest } from "../catalog/problems";
 import { TpuJob } from "../components/gke-jobs/job";
 import { TpuQueue } from "../components/gke-jobs/queue";
+import type { BucketMount } from "../components/gke/buckets";
 import { TpuCluster } from "../components/gke/cluster";
 import { TpuNodePool } from "../components/gke/node-pool";
 import { resolvePlacement, type Placement } from "../components/gke/placement";
@@ -14,7 +15,7 @@ import { TpuVm } from "../components/vm/tpu-vm";
 import type { Cluster, Where } from "./entries";
 import { poolNames, type Environment } from "./environment";
 import { CLUSTER, mostOf, RAY } from "./subjects";
-import { deployBuckets, deployWork } from "./work";
+import { bucketMeant, deployBuckets, deployWork, type Urls } from "./work";
 
 export interface Adjustments {
   /** A cluster that exists already, and was read for the rules. */
@@ -44,14 +45,13 @@ export function deploy(environment: Environment, adjust: Adjustments): object {
   const vms = each(environment.vms, ({ protect, ...args }, name) => {
     return new TpuVm(name, { ...adjusted(adjust, "TpuVm", name, args), ...joining(network, args) }, { protect });
   });
+  const buckets = deployBuckets(environment);
   const {
     cluster,
     pools = {},
     ray,
     jobs = {},
-  } = environment.cluster ? deployGke(environment, environment.cluster, network, adjust) : {};
-
-  const buckets = deployBuckets(environment);
+  } = environment.cluster ? deployGke(environment, environment.cluster, network, buckets, adjust) : {};
   const results = deployWork(environment, vms, buckets, adjust.conceal);
 
   const proven = [...Object.values(vms), ...Object.values(pools)];
@@ -79,7 +79,13 @@ export function deploy(environment: Environment, adjust: Adjustments): object {
   return Object.fromEntries(Object.entries(outputs).filter(([, value]) => value !== undefined));
 }
 
-function deployGke(environment: Environment, entry: Cluster, network: TpuNetwork | undefined, adjust: Adjustments) {
+function deployGke(
+  environment: Environment,
+  entry: Cluster,
+  network: TpuNetwork | undefined,
+  buckets: Urls,
+  adjust: Adjustments,
+) {
   const { protect, ...args } = entry;
   const roomForPools =
     args.autoProvisioning &&
@@ -109,6 +115,9 @@ function deployGke(environment: Environment, entry: Cluster, network: TpuNetwork
     const placement = shape ? resolvePlacement(shape) : (pools[pool]?.placement ?? cluster.placements[Number(pool)]);
     return { ...rest, placement: placement as Placement };
   };
+  const mounted = (entry: { buckets?: readonly (BucketMount & { bucket: string })[] }) => ({
+    buckets: entry.buckets?.map((mount) => ({ ...mount, bucket: bucketMeant(buckets, mount.bucket) })),
+  });
   const queues = each(environment.queues, ({ quotas, ...args }, name) => {
     return new TpuQueue(name, { ...args, quotas: quotas.map(placed), cluster: cluster.access });
   });
@@ -120,13 +129,19 @@ function deployGke(environment: Environment, entry: Cluster, network: TpuNetwork
     const source = args.source && resolve(pulumi.getRootDirectory(), args.source);
     return new TpuJob(
       name,
-      { ...placed(args), ...adjust.conceal(args), queue, source, cluster: cluster.access },
+      { ...placed(args), ...adjust.conceal(args), ...mounted(args), queue, source, cluster: cluster.access },
       { protect },
     );
   });
   if (!environment.ray) return { cluster, pools, jobs };
   const workers = environment.ray.workers.map(placed);
-  const rayArgs = { ...environment.ray, ...adjust.conceal(environment.ray), workers, cluster: cluster.access };
+  const rayArgs = {
+    ...environment.ray,
+    ...adjust.conceal(environment.ray),
+    ...mounted(environment.ray),
+    workers,
+    cluster: cluster.access,
+  };
   return { cluster, pools, jobs, ray: new TpuRayCluster(RAY, rayArgs) };
 }
 

@@ -103,6 +103,10 @@ function checkWhole(problems: Problems, environment: Environment): void {
       `the stack asks for nothing; add ${NAMESPACE}:vms or ${NAMESPACE}:cluster to its Pulumi.<stack>.yaml.`,
     );
   }
+  for (const [name, { queue }] of Object.entries(pools)) {
+    if (queue === undefined || !Object.hasOwn(environment.queues, queue)) continue;
+    problems.add(`${NAMESPACE}:pools.${name}.queue "${queue}" is made only after the pools are checked; remove it.`);
+  }
   const places = poolNames(environment);
   const workers = (ray?.workers ?? []).map((group, index): [string, Where] => [`ray.workers[${index}]`, group]);
   for (const [at, { pool, placement }] of [...workers, ...placed]) {

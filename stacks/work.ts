@@ -11,7 +11,7 @@ import { safeName } from "../components/common/names";
 import type { TpuVm } from "../components/vm/tpu-vm";
 import type { Environment } from "./environment";
 
-type Urls = Readonly<Record<string, pulumi.Output<string>>>;
+export type Urls = Readonly<Record<string, pulumi.Output<string>>>;
 
 /** Gives each one's URL. Pulumi adds to the name, which must be unique in the world. */
 export function deployBuckets({ buckets }: Environment): Urls {
@@ -20,6 +20,11 @@ export function deployBuckets({ buckets }: Environment): Urls {
     return [name, new (cloudStorage().Bucket)(safeName(name), options, { protect, retainOnDelete }).url];
   });
   return Object.fromEntries(made);
+}
+
+/** A key of `buckets` means the stack's own bucket. Any other name, or one with `gs://`, is that of a bucket that exists. */
+export function bucketMeant(buckets: Urls, name: string): pulumi.Input<string> {
+  return (Object.hasOwn(buckets, name) && buckets[name]) || name;
 }
 
 /** Gives the results of each command. */
@@ -41,7 +46,7 @@ export function deployWork(
     let access = proven;
 
     for (const [name, { protect, bucket, ...args }] of onThis(environment.mounts)) {
-      const source = bucket !== undefined && Object.hasOwn(buckets, bucket) ? buckets[bucket] : bucket;
+      const source = bucket && bucketMeant(buckets, bucket);
       ({ access } = new SliceMount(name, { ...args, bucket: source, access }, { protect }));
     }
     for (const [name, { source, ...args }] of onThis(environment.files)) {

@@ -61,12 +61,12 @@ class Gang:
                 self.endings[peer] = Ending(Cause.OTHER_HOST if word == ROLL_CALL else Cause.LOST)
         return not self.endings
 
-    def finish(self) -> bool:
+    def finish(self, has_time: Callable[[], bool] = lambda: True) -> bool:
         """Says that this host's program has succeeded, and waits. True if every other host's did too."""
         if not self.leads:
             self._tell(DONE)
         while not (len(self.done) == len(self.peers) if self.leads else self.finished):
-            if not self.holds(60):
+            if not (has_time() and self.holds(RETRY_SECONDS)):
                 return False
         if self.leads:
             self._tell(FINISHED)

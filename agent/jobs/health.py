@@ -13,6 +13,7 @@ from agent import layout
 from agent.jobs import log, systemd
 from agent.jobs.gang import Ending
 from agent.steps.types import Crash, ServiceHealth
+from agent.supervision.clock import time_up
 from agent.supervision.signs import HASTY_SECONDS, MOST_HASTY_RUNS, Cause
 from agent.transport.worker import Host
 
@@ -46,6 +47,15 @@ def read_history(folder: Path) -> History:
 
 def write_history(folder: Path, history: History) -> None:
     layout.write_record(folder / "history.json", history)
+
+
+def read_ran(folder: Path) -> float:
+    """The seconds of all its runs, on these hosts and earlier ones. A deploy that clears the history leaves them."""
+    return float(layout.read_record(folder / "ran.json") or 0)
+
+
+def write_ran(folder: Path, seconds: float) -> None:
+    layout.write_record(folder / "ran.json", seconds)
 
 
 def after_run(history: History, ending: Ending, lived: float) -> History:
@@ -104,6 +114,8 @@ def read(folder: Path) -> ServiceHealth:
         "restarts": history["restarts"],
         "since": int(state.get("since", now)),
     }
+    if health["state"] != "done" and time_up(read_ran(folder), spec):
+        health["timeLimitSeconds"] = spec["timeLimitSeconds"]
     if spec.get("run"):
         health["run"] = spec["run"]
     return {**health, "crash": history["crash"]} if "crash" in history else health
@@ -154,6 +166,8 @@ def of_slice(hosts: Iterable[Mapping[str, ServiceHealth]]) -> dict[str, ServiceH
 def worst_of(healths: list[ServiceHealth]) -> ServiceHealth:
     worst = min(healths, key=lambda health: WORST_FIRST.index(health["state"])).copy()
     worst["restarts"] = max(health["restarts"] for health in healths)
+    if limits := [health["timeLimitSeconds"] for health in healths if "timeLimitSeconds" in health]:
+        worst["timeLimitSeconds"] = limits[0]
     if crashes := [health["crash"] for health in healths if "crash" in health]:
         worst["crash"] = max(crashes, key=lambda crash: crash["at"])
     return worst

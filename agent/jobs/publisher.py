@@ -1,13 +1,14 @@
 """Tells Google how a service is doing, with none of the user's text.
 
 Its health is a guest attribute, which Google's API shows with no SSH. Its success also goes to Cloud Logging, which
-outlives the slice.
+outlives the slice, and so does the time that it has used of a limit.
 """
 
 from __future__ import annotations
 
 import http.client
 import json
+import math
 import threading
 import time
 from contextlib import suppress
@@ -21,12 +22,15 @@ from agent.jobs import health, owners
 LOOK_SECONDS = 0.5
 # Google allows a host ten writes a minute.
 RETRY_SECONDS = 6
+# A slice that is lost without warning takes at most this much of the counted time with it.
+TIME_SECONDS = 60
 
 
 class Publisher:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.is_logged = False
+        self.ran = health.read_ran(folder)
         self.closing = threading.Event()
         self.thread = threading.Thread(target=self._run, daemon=True)
         self.thread.start()
@@ -43,6 +47,7 @@ class Publisher:
                 spec, now = json.loads((self.folder / "spec.json").read_text()), health.read(self.folder)
                 status = self._publish(spec, now)
                 is_logged = now["state"] != "done" or self._log_success(spec)
+                self._log_time(spec, last)
             if last and status not in (429, 503) and is_logged:
                 return
             if status != 200 or not is_logged:
@@ -71,6 +76,14 @@ class Publisher:
             return failure.finding.kind == google.NO_ROLE
         self.is_logged = True
         return True
+
+    def _log_time(self, spec: Mapping[str, Any], last: bool) -> None:
+        """google/endings.ts reads the latest of these for the job's next hosts."""
+        ran = health.read_ran(self.folder)
+        if spec.get("log") and spec.get("timeLimitSeconds") and ran > self.ran + (0 if last else TIME_SECONDS):
+            self.ran = ran
+            with suppress(HostFailure):
+                google.log(spec["log"], {"timed": spec["run"], "ranSeconds": math.ceil(ran)})
 
 
 def put(key: str, value: object) -> int:

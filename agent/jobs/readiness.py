@@ -12,6 +12,7 @@ from agent.diagnosis import last_lines
 from agent.failure import UNKNOWN, HostFailure
 from agent.jobs import health, log, services, systemd
 from agent.program import blame
+from agent.supervision.clock import time_up
 from agent.supervision.start import StartCheck
 from agent.transport.worker import Host
 
@@ -72,6 +73,10 @@ class ServiceWatch:
                 raise HostFailure(*blame("service-crash", self.ending(), log.Log(self.folder).last_run(crashed=True)))
             self.may_crash = False
             (self.folder / "crash").unlink()
+        if phase not in ("done here", "finished") and (late := time_up(health.read_ran(self.folder), self.args)):
+            raise HostFailure(*late)
+        if phase == "running" and "timeLimitSeconds" in self.args and "format" not in state:
+            raise HostFailure("old-supervisor", "timeLimitSeconds would not hold")
         if phase == "failed":
             health.write_history(self.folder, health.NO_CRASHES)
             health.write_state(self.folder, "new")

@@ -24,7 +24,8 @@ from agent.transport.worker import Host
 # Above the ports of JAX and libtpu, and below those that the kernel hands out.
 PORTS = range(8700, 8800)
 # What a deploy can change in a spec with no restart.
-SETTINGS = ("maxRestarts", "restartExitCodes", "background", "listed", "publish", "log", "run", "secrets")
+LIMITS = ("maxRestarts", "restartExitCodes", "timeLimitSeconds")
+SETTINGS = (*LIMITS, "background", "listed", "publish", "log", "run", "secrets")
 START = """import os, pathlib, sys
 from agent.jobs.supervisor import Supervisor
 os._exit(Supervisor(pathlib.Path(sys.argv[0]).parent).run())
@@ -178,7 +179,7 @@ def forget(name: str) -> None:
     if spec and spec["contained"]:
         shell.run([*container.DOCKER, "rm", "--force", f"pulumi-tpu-{name}"])
     remember_unmasked(name)
-    records = ("spec.json", "state.json", "history.json", "published.json", "port")
+    records = ("spec.json", "state.json", "history.json", "ran.json", "published.json", "port")
     for file in (*records, "crash", "held", "supervisor.pyz"):
         (folder_of(name) / file).unlink(missing_ok=True)
 
@@ -203,6 +204,7 @@ def install(host: Host, spec: dict[str, Any]) -> None:
     # These get their room now, as the job may fill the disk.
     health.write_state(folder, "finished" if spec.pop("done") else "new")
     health.write_history(folder, health.NO_CRASHES)
+    health.write_ran(folder, spec.pop("ranSeconds", 0))
     layout.write_record(folder / "published.json", None)
     (folder / "pause").touch()
     write_supervisor({**spec, "host": host._asdict(), "unit": unit_of(name), "contained": contained})

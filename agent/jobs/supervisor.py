@@ -1,7 +1,7 @@
 """What systemd starts for a service. It runs the program once, with the other hosts, and keeps its log.
 
-It exits with 0 when the program has succeeded on every host or has no restarts left. After any other end systemd starts
-it again on every host, unless it was systemd that stopped it.
+It exits with 0 when the program has succeeded on every host or has no restarts or time left. After any other end
+systemd starts it again on every host, unless it was systemd that stopped it.
 """
 
 from __future__ import annotations
@@ -22,12 +22,15 @@ from agent.jobs.gang import Ending, Gang
 from agent.jobs.log import FIRST_PHASE, KeptCopy, Log
 from agent.jobs.publisher import Publisher
 from agent.runtime import releases
+from agent.supervision.clock import Clock, time_up
 from agent.supervision.process import Program
 from agent.supervision.signs import Cause, Signs
 from agent.transport.worker import Host
 
 POLL_SECONDS = 0.1
 LOOK_SECONDS = 1
+# A host that dies loses this much of the time that it has counted.
+NOTE_SECONDS = 5
 FINAL_PHASES = ("finished", "failed")
 # How long it waits at its end for the log's copy and for Google. Nothing comes later to correct a final phase.
 LAST_WORD_SECONDS = 5
@@ -54,6 +57,8 @@ class Supervisor:
         self.log = Log(folder, self.kept)
         self.container = f"pulumi-tpu-{folder.name}"
         self.stopping = False
+        self.settings = self.spec
+        self.noted = 0.0
         self.signs = Signs(asks_google=bool(self.spec.get("publish")))
 
     def read_spec(self) -> Any:
@@ -101,7 +106,8 @@ class Supervisor:
         self.enter("waiting for the other hosts")
         gang = Gang(self.spec, self.host.worker, self.count_start)
         if not gang.starts:
-            self.log.note("it has used up maxRestarts")
+            reason = "timeLimitSeconds" if self.is_out_of_time() else "maxRestarts"
+            self.log.note(f"it has used up {reason}" if self.leads else "it has used up its restarts or its time")
             return "failed"
         signal.signal(signal.SIGTERM, lambda *_: setattr(self, "stopping", True))
         try:
@@ -116,12 +122,15 @@ class Supervisor:
         return self.see_out(running, gang)
 
     def see_out(self, running: Program, gang: Gang) -> str:
-        started = time.monotonic()
-        while running.is_alive() and not self.is_told_to_stop() and gang.holds(POLL_SECONDS):
+        clock = Clock(health.read_ran(self.folder))
+        while running.is_alive() and not self.is_told_to_stop() and self.has_time(clock) and gang.holds(POLL_SECONDS):
             pass
-        lived = time.monotonic() - started
+        lived = clock.lived()
+        if self.leads:
+            health.write_ran(self.folder, clock.ran())
         if running.is_alive() or self.is_told_to_stop():
-            own = Ending(Cause.STOPPED if self.is_told_to_stop() else Cause.OTHER_HOST)
+            late = Cause.OUT_OF_TIME if self.is_out_of_time() else Cause.OTHER_HOST
+            own = Ending(Cause.STOPPED if self.is_told_to_stop() else late)
             deadline = time.monotonic() + self.spec["stopSeconds"]
             running.ask_to_end()
             phase = self.break_off(gang, own, lived)
@@ -138,7 +147,24 @@ class Supervisor:
             return self.break_off(gang, Ending(cause, self.host.worker, status), lived)
         signal.signal(signal.SIGTERM, stop_now)
         self.enter("done here")
-        return "finished" if gang.finish() else self.break_off(gang, Ending(Cause.OTHER_HOST), lived)
+        # The other hosts may go on for long, and their time counts too.
+        if gang.finish(lambda: self.has_time(clock)):
+            return "finished"
+        return self.break_off(gang, Ending(Cause.OUT_OF_TIME if self.is_out_of_time() else Cause.OTHER_HOST), lived)
+
+    def has_time(self, clock: Clock) -> bool:
+        """The first host keeps the time for all, as none goes on without it."""
+        if not self.leads:
+            return True
+        ran = clock.ran()
+        is_up = time_up(ran, self.settings) is not None
+        if is_up or ran > self.noted + NOTE_SECONDS:
+            health.write_ran(self.folder, ran)
+            self.noted = ran
+        return not is_up
+
+    def is_out_of_time(self) -> bool:
+        return self.leads and time_up(health.read_ran(self.folder), self.read_spec()) is not None
 
     def break_off(self, gang: Gang, own: Ending, lived: float) -> str:
         """Ends the run on every host, and gives this one's phase. The first host counts the crash, if it was one."""
@@ -148,6 +174,8 @@ class Supervisor:
             health.write_history(self.folder, history)
             if ending.cause == Cause.TOLD and history["due"]:
                 return f"crashed: it exits with status {ending.status} as soon as it starts, time after time"
+        if ending.cause == Cause.OUT_OF_TIME:
+            return "stopped, as its time is up"
         if ending.cause == Cause.LOST:
             return "interrupted, as a host does not answer"
         if ending != own or own.cause == Cause.OTHER_HOST:
@@ -165,6 +193,7 @@ class Supervisor:
         while True:
             self.signs.look()
             with suppress(OSError, HostFailure):
+                self.settings = self.read_spec()
                 self.learn_secrets()
             time.sleep(LOOK_SECONDS)
 
@@ -174,8 +203,9 @@ class Supervisor:
         output.hide([*self.read_spec().get("secrets", []), *releases.secrets_of(runtime)])
 
     def is_spent(self) -> bool:
-        """A deploy may have changed the limit since this process began."""
-        return health.is_spent(health.read_history(self.folder), self.read_spec().get("maxRestarts"))
+        """A deploy may have changed the limits since this process began."""
+        most = self.read_spec().get("maxRestarts")
+        return health.is_spent(health.read_history(self.folder), most) or self.is_out_of_time()
 
     def back_off(self) -> None:
         """systemd has waited the first delay. The other hosts wait for this one, and a deploy clears the history."""

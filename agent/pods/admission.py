@@ -13,7 +13,8 @@ from agent.pods.outcome import CheckFailure, explain
 
 # A queue that has just been made or changed takes a moment to reach Kueue's scheduler.
 REFUSAL_SECONDS = 5
-SILENCE_SECONDS = 60
+# Kueue looks for a kind that was installed after it every two minutes at the slowest.
+SILENCE_SECONDS = 180
 
 
 class Admission:
@@ -28,15 +29,25 @@ class Admission:
         if labels["queue"] not in own or not job["spec"].get("suspend"):
             self.refusal.since = self.silence.since = None
             return None
-        workloads = self.kube.select("workloads", f"{labels['jobUid']}={job['metadata']['uid']}")
+        workloads = workloads_of(self.kube, job)
         reason = reason_of(workloads[0]) if workloads else None
-        said = f'queue "{own[labels["queue"]]}" says: {reason}'
+        evicted = workloads and eviction_of(workloads[0])
+        said = f'queue "{own[labels["queue"]]}" says: {reason}' + (f"; it had evicted it: {evicted}" if evicted else "")
         is_final = reason and is_never(reason)
         unseen = Finding("no-workload", f"Kueue has made no Workload, with the class {own.get(labels['priority'])}")
         refused = self.refusal.outlasted_by(Finding("never-admitted", said) if is_final else None)
         if finding := refused or self.silence.outlasted_by(None if workloads else unseen):
             raise CheckFailure(explain(f"{self.title} can never start.", finding))
         return Finding("kueue", said) if reason and not is_final else None
+
+
+def workloads_of(kube: Kube, job: Any) -> list[Any]:
+    return kube.select("workloads", f"{bundle.catalog['batch']['labels']['jobUid']}={job['metadata']['uid']}")
+
+
+def eviction_of(workload: Any) -> str | None:
+    conditions = workload.get("status", {}).get("conditions", [])
+    return next((each["message"] for each in conditions if (each["type"], each["status"]) == ("Evicted", "True")), None)
 
 
 def reason_of(workload: Any) -> str | None:

@@ -1,21 +1,23 @@
-"""How a job's pods know of each other. A pod listens from when its devices are proven until it is ended."""
+"""How a job's pods know of each other. A pod listens from its start until it is ended."""
 
 from __future__ import annotations
 
+import json
 import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Sequence
+from typing import Any, Iterable, Mapping, Sequence
 
 from agent import output
+from agent.failure import HostFailure
 
 PORT = 8490
 CONNECT_SECONDS = 5
 AT_ONCE = 32
 REMINDER_SECONDS = 60
-LOGGED = b"logged"
+LOGGED, HELLO, ASK, NOT_YET = b"logged", b"hello ", b"ask", b"not yet"
 
 
 class Peers:
@@ -25,6 +27,9 @@ class Peers:
         self.done = {own}
         # Whether any pod has printed the line that `readiness` waits for.
         self.has_logged = False
+        # The pods that have been heard from. Only one of those can be lost.
+        self.met: set[int] = set()
+        self.proof = NOT_YET
         self.listener = socket.create_server((address, PORT), backlog=len(names))
         threading.Thread(target=self.listen, daemon=True).start()
 
@@ -34,6 +39,10 @@ class Peers:
                 caller.settimeout(CONNECT_SECONDS)
                 if (word := caller.recv(16)) == LOGGED:
                     self.has_logged = True
+                elif word == ASK:
+                    caller.sendall(self.proof)
+                elif word.startswith(HELLO):
+                    self.met.add(int(word[len(HELLO) :]))
                 else:
                     self.done.add(int(word))
 
@@ -45,21 +54,43 @@ class Peers:
                 return True
         return worker in self.done
 
-    def call_all(self, words: bytes = b"") -> list[int]:
-        """Gives the pods that are lost."""
+    def call_all(self, words: bytes = b"", among: Iterable[int] | None = None) -> list[int]:
+        """Gives the pods that are not there."""
+        workers = list(range(len(self.names)) if among is None else among)
         with ThreadPoolExecutor(AT_ONCE) as pool:
-            answers = pool.map(lambda worker: self.call(worker, words), range(len(self.names)))
-        return [worker for worker, answered in enumerate(answers) if not answered]
+            answers = pool.map(lambda worker: self.call(worker, words), workers)
+        return [worker for worker, answered in zip(workers, answers) if not answered]
 
-    def wait_for_all(self) -> None:
-        """A framework gives up on its peers within minutes, and another slice may take hours to arrive."""
-        reminder = time.monotonic() + REMINDER_SECONDS
+    def greet(self, workers: Sequence[int]) -> None:
+        self.met.update(set(workers) - set(self.call_all(HELLO + str(self.own).encode(), workers)))
+
+    def lost(self) -> list[int]:
+        return self.call_all(among=sorted(self.met))
+
+    def ask(self, worker: int) -> bytes:
+        """What a pod has proven. One that has succeeded, or that has the agent of 0.2.0, says nothing."""
+        if worker not in self.done:
+            with suppress(OSError), socket.create_connection((self.names[worker], PORT), CONNECT_SECONDS) as peer:
+                peer.sendall(ASK)
+                with peer.makefile("rb") as answer:
+                    return answer.read()
+        return b"" if worker in self.done else NOT_YET
+
+    def wait_for_all(self, versions: Mapping[str, str], seconds: float) -> dict[int, Any]:
+        """Gives the versions that each has proven. A framework would give up on its peers within minutes."""
+        self.proof, found = json.dumps(versions).encode(), {}
+        reminder, deadline = time.monotonic() + REMINDER_SECONDS, time.monotonic() + seconds
         for worker, name in enumerate(self.names):
-            while not self.call(worker):
+            while (answer := self.ask(worker)) == NOT_YET:
+                if time.monotonic() > deadline:
+                    raise HostFailure("pod-unreached", f"{name} has not answered on port {PORT} for {seconds:.0f} s")
                 if time.monotonic() > reminder:
                     output.say(f"pulumi-tpu: waiting for {name} to prove its devices")
                     reminder += REMINDER_SECONDS
                 time.sleep(0.5)
+            found[worker] = json.loads(answer) if answer else versions
+        self.met.update(found)
+        return found
 
     def say_logged(self) -> None:
         """The calls hold up no output, and the pod does not exit before they are made."""

@@ -12,15 +12,16 @@ import sys
 import threading
 import time
 from pathlib import Path
-from typing import Any, Mapping
+from typing import Any, Mapping, Sequence
 
 from agent import output, program, shell
-from agent.devices import facts
+from agent.devices import facts, verdict
 from agent.diagnosis import read_log
-from agent.failure import HostFailure
+from agent.failure import HostFailure, StepFailure
 from agent.pods import host
 from agent.pods.job_peers import Peers
 from agent.pods.outcome import leave_outcome, log_outcome
+from agent.supervision.clock import Clock, time_up
 from agent.supervision.process import POLL_SECONDS, Program
 from agent.supervision.signs import HASTY_SECONDS, MOST_HASTY_RUNS, Cause, Signs
 from agent.supervision.start import StartCheck
@@ -33,11 +34,12 @@ OWN_VARIABLES = re.compile(r"PULUMI_TPU_(AGENT|SETTINGS|REQUEST|ADDRESS|RESTARTS
 READY_SECONDS = 0.5
 # Kubernetes kills the pod before this, after the job's stopSeconds.
 LONGEST_STOP_SECONDS = 3600
-# When a host is lost its peers crash, and the first failure that JobSet sees decides whether the restart counts. So a
-# pod that misses a peer holds its own failure back for as long as Kubernetes may take to notice.
-LOSS_SECONDS = 300
-# A pod whose probe has stalled cannot tell whether a peer is lost, so it too holds its failure back.
+# A pod that has crashed fails its Job within stopSeconds, and JobSet hears of it within this much more.
+REPORT_SECONDS = 30
+# In a hang the healthy hosts complain too, so they let the broken one fail first.
 STALL_SECONDS = 60
+# The pods' programs start, and so reach their time limit, within this of each other.
+SKEW_SECONDS = 2
 
 
 def run(request: dict[str, Any]) -> Any:
@@ -51,15 +53,22 @@ def run(request: dict[str, Any]) -> Any:
     env = {name: value for name, value in os.environ.items() if not OWN_VARIABLES.fullmatch(name)}
     env = {"PYTHONUNBUFFERED": "1", **env, "PULUMI_TPU_WORKER": str(worker), "PULUMI_TPU_HOSTS": ",".join(names)}
     folder = unpack(**request["source"]) if request.get("source") else None
-    seen = prove(request) if request.get("probe") else None
     peers = Peers(names, worker, os.environ["PULUMI_TPU_ADDRESS"])
-    peers.wait_for_all()
+    first = worker - worker % len(hosts)
+    seen = prove(request, peers, range(first, first + len(hosts))) if request.get("probe") else None
+    # The job's keeper ends a wait for slices sooner. This ends one for pods that cannot be reached.
+    patience = 2 * request["settings"].get("startSeconds", float("inf"))
+    versions = peers.wait_for_all(seen["versions"] if seen else {}, patience)
+    if seen:
+        judge({at: {**seen, "versions": its} for at, its in versions.items()}, request["probe"], names)
 
     attempt = Run(request, peers)
     cause, status = attempt.execute(env, folder)
     if cause is None:
         peers.say_done()
         return seen
+    if cause == Cause.OUT_OF_TIME:
+        raise HostFailure(*attempt.late)
     if cause in (Cause.STOPPED, Cause.TOLD):
         # JobSet does not count this exit. Peers that crash for want of this pod must find it gone, and wait.
         peers.close()
@@ -67,11 +76,21 @@ def run(request: dict[str, Any]) -> Any:
         sys.exit(program.TERMINATED)
     log = attempt.last_output.decode(errors="replace")
     leave_outcome({"finding": program.blame("job-crash", f"it exited with status {status}", log)})
-    if lost := peers.call_all():
-        output.say(f"pulumi-tpu: {names[lost[0]]} is gone too, perhaps preempted; waiting for the job's restart")
-        time.sleep(LOSS_SECONDS)
+    leave_if_lost(request, peers)
     # The JobSet would take 0 for a success and 143 for an interruption.
     sys.exit(1 if status in (0, program.TERMINATED) else status)
+
+
+def leave_if_lost(request: Mapping[str, Any], peers: Peers) -> None:
+    """A failure for want of a peer is no crash, and Kubernetes may never report the pod of a node that is silent.
+
+    The first failure that JobSet sees decides whether the restart counts. So in case that peer has crashed, this waits.
+    """
+    if lost := peers.lost():
+        output.say(f"pulumi-tpu: {peers.names[lost[0]]} is gone too, perhaps preempted; waiting for the job's restart")
+        # The JobSet of 0.2.0 counts this exit as well, so there Kubernetes gets five minutes to notice the loss.
+        time.sleep(request.get("stopSeconds", 270) + REPORT_SECONDS)
+        sys.exit(program.TERMINATED)
 
 
 def unpack(packed: str, folder: str) -> str:
@@ -88,13 +107,25 @@ def unpack(packed: str, folder: str) -> str:
     return folder
 
 
-def prove(request: dict[str, Any]) -> Any:
+def prove(request: dict[str, Any], peers: Peers, own_slice: Sequence[int]) -> Any:
+    peers.greet(own_slice)
     seen = host.probe(request)
     if seen["stage"] != "done":
         time.sleep(STALL_SECONDS)
+        leave_if_lost(request, peers)
         raise HostFailure(*read_log(seen["stalled"], f"the device check stopped at the stage {seen['stage']}"))
+    judge({peers.own: seen}, request["probe"], peers.names)
     log_outcome({"seen": seen})
     return seen
+
+
+def judge(probes: Mapping[int, Any], probe: Mapping[str, Any], names: Sequence[str]) -> None:
+    """The verdict of a deploy, for a start that no deploy may be watching."""
+    try:
+        verdict.judge(probes, probe, names)
+    except StepFailure as failure:
+        worker, (kind, evidence, detail) = min(failure.findings.items())
+        raise HostFailure(kind, evidence if len(probes) == 1 else f"{names[worker]}: {evidence}", detail) from None
 
 
 class Run:
@@ -108,6 +139,8 @@ class Run:
         self.awaited = output.redact((readiness or {}).get("log", "")).encode()
         self.last_output = b""
         self.stopping = False
+        # Only its own run counts here. The job's keeper adds up the runs.
+        self.late: Any = None
 
     def execute(self, env: Mapping[str, str], folder: str | None) -> tuple[Cause | None, int]:
         """Why the program has ended, and its status. The cause is None if it has succeeded."""
@@ -115,19 +148,21 @@ class Run:
         given = self.request if {"command", "script"} & set(self.request) else json.loads(os.environ[SECRET_COMMAND])
         command = given.get("command", program.BASH)
         script = {"PULUMI_TPU_SCRIPT": given["script"]} if "script" in given else {}
-        signs, started = Signs(asks_google=False), time.monotonic()
+        signs, clock = Signs(asks_google=False), Clock()
         previous = signal.signal(signal.SIGTERM, lambda *_: setattr(self, "stopping", True))
         try:
             running = Program(command, {**env, **script}, folder, self.write, signs)
-            threading.Thread(target=self.mark_when_ready, args=(running, started), daemon=True).start()
-            while running.is_alive() and not self.stopping:
+            threading.Thread(target=self.mark_when_ready, args=(running, clock), daemon=True).start()
+            while running.is_alive() and not self.stopping and not time_up(clock.ran(), self.request):
                 signs.look()
                 time.sleep(POLL_SECONDS)
-            if self.stopping:
+            self.late = time_up(clock.ran() + SKEW_SECONDS, self.request)
+            if self.stopping or running.is_alive():
                 self.peers.close()
                 running.ask_to_end()
-                running.end_by(time.monotonic() + LONGEST_STOP_SECONDS)
-                return Cause.STOPPED, running.collect()
+                seconds = LONGEST_STOP_SECONDS if self.stopping else self.request["stopSeconds"]
+                running.end_by(time.monotonic() + seconds)
+                return Cause.OUT_OF_TIME if self.late else Cause.STOPPED, running.collect()
         except OSError as error:
             self.last_output = output.redact(f"{command[0]}: {error.strerror}").encode()
             return Cause.CRASHED, program.NOT_STARTED
@@ -135,9 +170,11 @@ class Run:
             signal.signal(signal.SIGTERM, previous)
         status = running.collect()
         cause = signs.cause_of(status, self.request)
+        if cause is not None and self.late:
+            return Cause.OUT_OF_TIME, status
         # A pod knows nothing of the earlier runs but their number, so it takes them all to have been hasty.
         is_late_run = int(os.environ.get("PULUMI_TPU_RESTARTS") or 0) >= MOST_HASTY_RUNS
-        is_hasty = is_late_run and time.monotonic() - started < HASTY_SECONDS
+        is_hasty = is_late_run and clock.lived() < HASTY_SECONDS
         return Cause.CRASHED if cause == Cause.TOLD and is_hasty else cause, status
 
     def write(self, masked: bytes) -> None:
@@ -149,8 +186,8 @@ class Run:
         while masked:
             masked = masked[os.write(sys.stdout.fileno(), masked) :]
 
-    def mark_when_ready(self, running: Program, started: float) -> None:
-        while self.check.lacks(time.monotonic() - started) or (self.awaited and not self.peers.has_logged):
+    def mark_when_ready(self, running: Program, clock: Clock) -> None:
+        while self.check.lacks(clock.lived()) or (self.awaited and not self.peers.has_logged):
             time.sleep(READY_SECONDS)
         if running.is_alive():
             Path(self.request["started"]).touch()

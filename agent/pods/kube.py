@@ -76,11 +76,24 @@ class Kube:
         path = f"{self.path('pods', pod)}/log?container={container}&limitBytes={most_bytes}"
         return self.call("GET", path, read=lambda response: response.read().decode(errors="replace")) or ""
 
-    def events(self, pod: Any) -> list[Any]:
+    def patch(self, kind: str, name: str, changes: Any) -> None:
+        self.call("PATCH", self.path(kind, name), changes)
+
+    def events(self, about: Any) -> list[Any]:
+        return self.events_with(f"involvedObject.uid={about['metadata']['uid']}")
+
+    def events_with(self, selector: str) -> list[Any]:
         """Oldest first."""
-        selector = quote(f"involvedObject.uid={pod['metadata']['uid']}")
-        events = self.call("GET", f"{self.path('events')}?fieldSelector={selector}")["items"]
-        return sorted(events, key=lambda event: event.get("lastTimestamp") or "")
+        return sorted(self.call("GET", f"{self.path('events')}?fieldSelector={quote(selector)}")["items"], key=time_of)
+
+
+def time_of(event: Any) -> str:
+    """When it last happened. The newer API for events has other fields for that."""
+    return event.get("lastTimestamp") or event.get("series", {}).get("lastObservedTime") or event.get("eventTime") or ""
+
+
+def seconds_of(timestamp: str) -> int:
+    return calendar.timegm(time.strptime(timestamp[:19], "%Y-%m-%dT%H:%M:%S"))
 
 
 class OwnJob:
@@ -88,9 +101,9 @@ class OwnJob:
 
     def __init__(self, kube: Kube, request: dict[str, Any]) -> None:
         self.kube = kube
-        self.metadata = kube.get("jobs", request["job"])["metadata"]
-        created = calendar.timegm(time.strptime(self.metadata["creationTimestamp"], "%Y-%m-%dT%H:%M:%SZ"))
-        self.deadline = created + request["timeoutSeconds"]
+        self.job = kube.get("jobs", request["job"])
+        self.metadata = self.job["metadata"]
+        self.deadline = seconds_of(self.metadata["creationTimestamp"]) + request["timeoutSeconds"]
 
     def is_overdue(self) -> bool:
         return bool(time.time() > self.deadline)
@@ -101,5 +114,4 @@ class OwnJob:
         self.annotate(REPORT_ANNOTATION, json.dumps(slices, separators=(",", ":")))
 
     def annotate(self, key: str, value: str) -> None:
-        patch = {"metadata": {"annotations": {key: value}}}
-        self.kube.call("PATCH", self.kube.path("jobs", self.metadata["name"]), patch)
+        self.kube.patch("jobs", self.metadata["name"], {"metadata": {"annotations": {key: value}}})

@@ -10,7 +10,7 @@ from typing import Any, Callable
 
 from agent import bundle, output
 from agent.failure import UNKNOWN, Finding, HostFailure
-from agent.pods import host, job_run, job_watch, packages, ray_check, ray_driver, ray_prepare, slice_check
+from agent.pods import host, job_keeper, job_run, job_watch, packages, ray_check, ray_driver, ray_prepare, slice_check
 from agent.pods.kube import Kube
 from agent.pods.outcome import CheckFailure, explain, leave_message, leave_outcome
 
@@ -21,6 +21,7 @@ ROLES: dict[str, Callable[[dict[str, Any]], None]] = {
     "drive-ray": ray_driver.run,
     "lock": lambda request: packages.lock(Kube(), request),
     "watch-job": job_watch.run,
+    "keep-job": job_keeper.run,
 }
 # What these find is read by the Job that judges them, not by the user.
 HOST_ROLES: dict[str, Callable[[dict[str, Any]], Any]] = {
@@ -35,6 +36,8 @@ def main() -> None:
     settings = json.loads(os.environ.get("PULUMI_TPU_SETTINGS", "{}"))
     output.hide(settings.get("secrets", []))
     bundle.catalog["faults"].update(request.get("faults", {}))
+    for kind, fix in bundle.catalog["podFixes"].items():
+        bundle.catalog["faults"][kind]["fix"] = fix
     role = request["role"]
     play = play_host if role in HOST_ROLES else play_judge
     sys.exit(play(role, {**request, "settings": settings}))

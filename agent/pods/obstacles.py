@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import re
 import time
 from typing import Any, Sequence
 
 from agent.diagnosis import read_log
 from agent.failure import Finding
-from agent.pods.kube import Kube
+from agent.pods.kube import Kube, time_of
 from agent.pods.outcome import read_outcome
 
 ON_ITS_WAY = ("PodInitializing", "ContainerCreating")
 NO_CHIPS = "Insufficient google.com/tpu"
 # A new node offers no chips until its device plugin has started. Before Kubernetes 1.34 that looks like a busy one.
 SETTLING_SECONDS = 300
+# The kubelet's events that show a pod getting on, so that whatever it warned of before has passed.
+PROGRESS = ("Pulling", "Pulled", "Created", "Started")
+# A controller's events for pods or Jobs that it may not make.
+REFUSALS = ("FailedCreate", "JobCreationFailed")
 
 
 class Patience:
@@ -110,15 +115,32 @@ def obstacle(kube: Kube, pods: Sequence[Any]) -> Finding | None:
         for waiting in (status["state"]["waiting"] for status in statuses(pod) if "waiting" in status["state"]):
             if waiting.get("message") or waiting.get("reason") not in ON_ITS_WAY:
                 return Finding("pod-stuck", f"pod {name}: {waiting.get('reason')}: {waiting.get('message', '')}")
-        warnings = [
-            event for event in kube.events(pod) if event["type"] == "Warning" and "Sched" not in event["reason"]
-        ]
-        if warnings:
-            return Finding("pod-stuck", f"pod {name}: {warnings[-1]['reason']}: {warnings[-1]['message']}")
+        if warning := standing_warning(kube, pod):
+            kind = "pod-mount" if warning["reason"] == "FailedMount" else "pod-stuck"
+            return Finding(kind, f"pod {name}: {warning['reason']}: {warning['message']}")
     return None
 
 
-def refusal(kube: Kube, owner: Any) -> Finding | None:
+def standing_warning(kube: Kube, pod: Any) -> Any:
+    """An event stays for an hour after its cause has passed."""
+    if any("waiting" not in status["state"] for status in statuses(pod)):
+        return None
+    events = [event for event in kube.events(pod) if not re.search("Sched|ScaleUp", event["reason"])]
+    last = next(
+        (event for event in reversed(events) if event["type"] == "Warning" or event["reason"] in PROGRESS), None
+    )
+    # Times are in whole seconds, and progress in the second of a warning came after it.
+    has_passed = last and any(each["reason"] in PROGRESS and time_of(each) >= time_of(last) for each in events)
+    return None if has_passed else last
+
+
+def refusal(kube: Kube, owner: Any, reasons: Sequence[str] | None = None) -> Finding | None:
     """Why a controller could not make pods at all, as when a quota or an admission policy forbids them."""
-    warnings = [event for event in kube.events(owner) if event["type"] == "Warning"]
+    warnings = [
+        event
+        for event in kube.events(owner)
+        if event["type"] == "Warning" and (reasons is None or event["reason"] in reasons)
+        # JobSet refuses a slice's other pods until its first has a node.
+        if "expected, transient error" not in event["message"]
+    ]
     return Finding("pod-stuck", f"{warnings[-1]['reason']}: {warnings[-1]['message']}") if warnings else None

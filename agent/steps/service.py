@@ -77,5 +77,5 @@ def replace(relay: Relay, args: ServiceArgs, digest: str) -> None:
     meeting = {"workers": workers, "address": relay.addresses[first], "port": port, "token": secrets.token_hex(16)}
     own = {"name": name, "stopSeconds": args["stopSeconds"], "owner": args["owner"], "mounts": args["mounts"]}
     spec = {**own, "digest": digest, "job": job, "secrets": relay.secrets, **meeting, **services.settings_in(args)}
-    spec["done"] = args.get("done")
+    spec.update(done=args.get("done"), ranSeconds=args.get("ranSeconds", 0))
     relay.call("installing the service", services.install, spec, workers)

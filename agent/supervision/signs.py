@@ -31,6 +31,7 @@ class Cause(IntEnum):
     OUT_OF_MEMORY = 3
     STOPPED = 4
     LOST = 5
+    OUT_OF_TIME = 6
 
 
 class Signs:

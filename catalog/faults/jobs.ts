@@ -23,6 +23,16 @@ export const JOB_FAULTS: Faults = {
     cause: "The service has not come up in time. It was left running.",
     fix: `Check readiness against \`${IN_GENERAL.logs}\`, or raise timeoutSeconds, and run \`pulumi up\` again.`,
   },
+  "time-limit": {
+    patterns: [],
+    cause: "The job was stopped at its time limit, and does not start again by itself.",
+    fix: "To let it go on, raise timeLimitSeconds and run `pulumi up`.",
+  },
+  "old-supervisor": {
+    patterns: [],
+    cause: "An earlier release started the service, and keeps no time. The service was left running.",
+    fix: "Restart it by giving restartOn a new value, or remove timeLimitSeconds.",
+  },
   image: {
     patterns: [],
     cause: "The image does not exist, the host may not read it, or it cannot reach the registry.",

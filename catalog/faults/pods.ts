@@ -38,7 +38,7 @@ export const POD_FAULTS: Faults = {
       "Usage of EmptyDir volume \\S{1,80} exceeds",
     ],
     cause: "The pod used more disk than it may, and was evicted.",
-    fix: "Put the packages in a runtime.image. On a TpuNodePool, a higher bootDiskSizeGb also helps.",
+    fix: "Write large files to a bucket, and put the packages in a runtime.image. On a TpuNodePool, raise bootDiskSizeGb.",
   },
   "image-conflict": {
     patterns: [],
@@ -58,11 +58,24 @@ export const POD_FAULTS: Faults = {
       "InvalidImageName",
       "CreateContainerError",
       "FailedCreatePodSandBox",
-      "Unable to attach or mount volumes",
-      "MountVolume\\.\\w{1,20} failed",
     ],
     cause: "Kubernetes cannot start the pod's containers.",
     fix: "Correct what the message names. For an image, check its name, the nodes' access to it, and Cloud NAT on private nodes.",
+  },
+  "pod-mount": {
+    patterns: ["Unable to attach or mount volumes", "MountVolume\\.\\w{1,20} failed"],
+    cause: "A volume of the pod cannot be mounted. For a bucket that is normal in a new node's first minutes.",
+    fix: "Check the bucket's name, that the pods' service account may read it, and that the cluster has storageFuse.",
+  },
+  "pod-unreached": {
+    patterns: [],
+    cause: "A pod of the job never heard that another had proven its devices.",
+    fix: "Read that pod's log. If it is waiting too, let the job's pods reach each other in your network policies.",
+  },
+  "slices-missing": {
+    patterns: [],
+    cause: "The job got some of its hosts, which bill, and could not start on them all within verify.timeoutSeconds.",
+    fix: "Ask for fewer slices or another zone. If slices come far apart, as with flex-start, raise verify.timeoutSeconds.",
   },
   "pod-lost": {
     patterns: [],
@@ -92,7 +105,9 @@ export const POD_FAULTS: Faults = {
   "never-admitted": {
     patterns: [],
     cause: "Kueue cannot admit this, however long it waits.",
-    fix: "Correct the queue's name, ask for fewer slices, or give the queue a quota for this placement that is large enough.",
+    fix:
+      "Correct the queue's name, ask for fewer slices, or give the queue a quota for this placement that is large " +
+      "enough. A quota of spot or flex-start slices takes only jobs that ask for those.",
   },
   "no-workload": {
     patterns: [],
@@ -123,4 +138,33 @@ export const POD_FAULTS: Faults = {
     cause: "This change replaces Ray's pods, and a job may be running in them. They were left alone.",
     fix: "Run `pulumi up` again once the head answers. To replace the pods whatever runs in them, set replaceWhenBusy.",
   },
+};
+
+const NEW_NODES =
+  "have GKE make the node again with `kubectl drain NODE` and `gcloud compute instances delete NODE`, where NODE is " +
+  "the pod's in `kubectl get pods -o wide`";
+
+/** The fixes in a pod, for the faults of hosts whose own fix is that of a TPU VM. */
+export const POD_FIXES: Readonly<Record<string, string>> = {
+  "missing-chip": `Run \`pulumi up\` again once GKE has repaired it, or ${NEW_NODES}.`,
+  "slow-chip": `Report it to Google, and ${NEW_NODES}.`,
+  "wrong-chip": `Do not train on this slice. Report it to Google, and ${NEW_NODES}.`,
+  "wrong-sum": `Do not train on this slice. Report it to Google, and ${NEW_NODES}.`,
+  "wrong-image": `See that the pod asks for google.com/tpu, as a placement's resources do. If it does, ${NEW_NODES}.`,
+  "device-open": `See that no other process in the pod has the chips open. If none has, ${NEW_NODES}.`,
+  "stale-lock": "Remove /tmp/libtpu_lockfile from the image.",
+  "cpu-fallback": `Install the framework's \`tpu\` extra in the image, and unset JAX_PLATFORMS. If the node has no chips, ${NEW_NODES}.`,
+  "version-skew":
+    "Remove any TPU_LIBRARY_PATH of your own. With a runtime.image, name it by its digest, and let runtime.version be its version.",
+  "soft-slice": "Remove your own TPU_* variables from env and the image. GKE sets them.",
+  multislice: "Remove your own MEGASCALE_* variables from env and the image. A job with several slices sets them.",
+  "inter-host-network": "Let the pods reach each other on every TCP port, in your network policies and the firewall.",
+  "host-memory":
+    "Load checkpoints in shards, use fewer loader processes, or raise the placement's memory. What is in /dev/shm counts too.",
+  "no-egress":
+    "Add Cloud NAT to the subnet of private nodes, set runtime.indexUrl to an index that they can reach, or give a runtime.image.",
+  disk: "Write large files to a bucket. On a TpuNodePool, raise bootDiskSizeGb.",
+  "peer-died":
+    "Read the log of the pod that stopped first. If it ends with no error, see `kubectl get events` for an eviction.",
+  "partial-launch": "Start the framework on every host. If you do, read the log of the pod that is silent.",
 };

@@ -1,12 +1,15 @@
 import { ownCommand, pulumiCommand } from "../../catalog/commands";
+import { FAULTS } from "../../catalog/faults";
 import { Failure } from "../../catalog/faults/failure";
+import { POD_FIXES } from "../../catalog/faults/pods";
+import { plural } from "../../catalog/problems";
 import { failureOfPool, readPool } from "../../google/pools";
-import { readJob } from "../../google/jobs";
+import { readJob, type LiveJob } from "../../google/jobs";
 import type { Condition } from "../../google/kubernetes";
 import { lifecycleKind } from "../../state/lifecycle-types";
 import { nameOf, type StateResource } from "../../state/stack";
 import { inCluster, jobsIn } from "../stack-clusters";
-import type { Context, JobRow, PoolRow, RayRow } from "./report";
+import type { Context, JobRow, Note, PoolRow, RayRow } from "./report";
 
 type ClusterObject = NonNullable<Awaited<ReturnType<typeof inCluster>>>;
 
@@ -99,11 +102,26 @@ export function readJobs(context: Context): Promise<JobRow[]> {
     const job = await readJob(object.cluster, object.namespace, object.name);
     if (!job) return undefined;
     const { state, restarts, reason, hosts } = job;
-    const [why, logs] = [reason ? `: ${reason}` : "", ownCommand(stack, "logs", name)];
-    if (state === "failed") notes.push({ text: `${subject} has failed${why}.\nIts last lines: ${logs}`, wrong: true });
-    else if (reason) notes.push({ text: `${subject} is ${state}${why}`, wrong: false });
+    notes.push(...notesOn(job, subject, ownCommand(stack, "logs", name), pulumiCommand(stack, "up")));
     return { name, state, hosts, restarts, reason };
   });
+}
+
+function notesOn(job: LiveJob, subject: string, logs: string, up: string): Note[] {
+  const { state, reason, trouble, fault = "", interruptions } = job;
+  const why = reason ? `: ${reason.replace(/\.$/, "")}.` : ".";
+  const wrong = (...lines: (string | undefined)[]) => [{ text: lines.filter(Boolean).join("\n"), wrong: true }];
+  const fixOf = (kind: string) => FAULTS[kind] && `Fix: ${POD_FIXES[kind] ?? FAULTS[kind].fix}`;
+  if (state === "failed")
+    return wrong(`${subject} has failed${why}`, fixOf(fault), job.pods[0] && `Its last lines: ${logs}`);
+  if (state === "withdrawn")
+    return wrong(`${subject} was withdrawn, as its deploy failed${why}`, `To ask for it again: ${up}`);
+  if (trouble) return wrong(`${subject} is ${state}${why}`, `${trouble.replace(/\.$/, "")}.`, fixOf("slices-missing"));
+  const news = [
+    reason && `${subject} is ${state}${why}`,
+    interruptions > 0 && `${subject} has had ${plural(interruptions, "restart")} with no crash, as after a preemption.`,
+  ];
+  return news.flatMap((text) => (text ? { text, wrong: false } : []));
 }
 
 function gone(subject: string, stack: string | undefined) {

@@ -56,7 +56,7 @@ const WITH_NO_EDIT: Readonly<Record<string, readonly string[]>> = {
   QuotaGate: ["result"],
   StorageCheck: ["warning"],
   Notice: ["changes", "marks"],
-  Ending: ["version", "place", "run", "done", "note"],
+  Ending: ["version", "place", "run", "done", "ranSeconds", "note"],
   Cleanup: ["source.folder", "nodes"],
   Copy: ["source", "hash"],
   Attachment: ["serial", "nodes"],

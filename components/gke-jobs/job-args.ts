@@ -15,7 +15,7 @@ export interface TpuJobArgs extends ProgramArgs, PodCheckArgs, PodIdentityArgs {
    */
   readonly command: pulumi.Input<string> | readonly pulumi.Input<string>[];
   /**
-   * With more than one, the `MEGASCALE_*` variables join them into one job.
+   * With more than one, the `MEGASCALE_*` variables join them into one job. Each must then have several hosts.
    * @default 1
    * @minimum 1
    * @maximum 1000
@@ -61,7 +61,7 @@ export interface TpuJobArgs extends ProgramArgs, PodCheckArgs, PodIdentityArgs {
    */
   readonly waitForEnd?: boolean;
   /**
-   * With `waitForEnd`: how long the deploy waits, with the time in the queue. The job goes on after that.
+   * With `waitForEnd`: how long the deploy waits, with the time in the queue. A job that has started goes on after that.
    * @default 86400
    * @minimum 1
    */

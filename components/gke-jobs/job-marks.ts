@@ -7,7 +7,7 @@ import { commandOf } from "../workloads/program";
 import type { JobPlan } from "./job-plan";
 
 /** Jobs were deployed before these arguments existed, so each counts in the digest of a run only while it is set. */
-const LATER_ARGUMENTS = ["readiness", "restartExitCodes"] as const;
+const LATER_ARGUMENTS = ["readiness", "restartExitCodes", "timeLimitSeconds"] as const;
 
 /** The arguments whose change restarts the job, by the names that the preview gives them. */
 export function marksOf(
@@ -29,6 +29,7 @@ export function marksOf(
     serviceAccount,
     readiness: plan.readiness,
     restartExitCodes: plan.restartExitCodes,
+    timeLimitSeconds: plan.timeLimitSeconds,
   };
   return Object.fromEntries(Object.entries(parts).map(([key, value]) => [key, markOf(value)]));
 }
@@ -47,7 +48,8 @@ export function warnOfOldSpec(name: string, plan: JobPlan, jobSet: pulumi.Resour
     const renames = plan.buckets.length > 0 && text.includes("implicit-dirs") && !text.includes(RENAMES);
     const warning =
       `An earlier release started the job "${name}". Until it is next changed, an exit that asks for a restart counts ` +
-      "as a crash, its `secrets` are not masked, and a secret in its command stays in its pods' spec." +
+      "as a crash, its `secrets` are not masked, and a secret in its command stays in its pods' spec. A silent node " +
+      "can count as a crash and a full disk as none, and it can wait for missing slices without end." +
       (renames
         ? " On most machines a folder in its buckets cannot be renamed, so Orbax cannot finish a checkpoint."
         : "");

@@ -1,6 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
 import { MAX_JOB_HOST_NAME } from "../../catalog/batch";
-import { MAX_GKE_NAME } from "../../catalog/gke";
+import { MAX_GKE_NAME, SPOT_STOP_SECONDS } from "../../catalog/gke";
 import { quote, type Problems } from "../../catalog/problems";
 import { withDefaults } from "../../inputs/declaration";
 import { isPending } from "../../inputs/pending";
@@ -37,6 +37,12 @@ export function planJob(problems: Problems, given: TpuJobArgs, defaultName: stri
   const needs = { priority: "queue", exclude: "source", timeoutSeconds: "waitForEnd" } as const;
   for (const [key, other] of Object.entries(needs)) {
     if (key in given && !given[other]) problems.add(`${key} means nothing without ${other}; give that, or remove it.`);
+  }
+  if (placement.capacity === "spot" && (given.stopSeconds ?? 0) > SPOT_STOP_SECONDS) {
+    problems.warn(
+      `stopSeconds ${given.stopSeconds} does not hold in a preemption, where GKE gives a pod ${SPOT_STOP_SECONDS} s. ` +
+        "Save checkpoints as the job goes.",
+    );
   }
   const check = planCheck(problems, { ...args, runtime: withVariables(args) }, slice ? [slice] : []);
   const program = planProgram(problems, args, {

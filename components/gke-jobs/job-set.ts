@@ -1,9 +1,11 @@
 // The JobSet's spec.
 import * as pulumi from "@pulumi/pulumi";
 import { EXCLUSIVE_TOPOLOGY, JOBSET_LABELS, RESTARTS_LABEL, TERMINATED } from "../../catalog/batch";
-import { NODE_LABELS } from "../../catalog/gke";
+import { METRICS_PORT, NODE_LABELS } from "../../catalog/gke";
 import { multisliceVariables } from "../../catalog/multislice";
-import { bucketVolumes, WITH_BUCKETS } from "../gke/buckets";
+import { bucketAnnotations, bucketVolumes } from "../gke/buckets";
+import { refuseUnlessDeployed } from "../gke/new-refusal";
+import { ownCapacityOnly, podPlace } from "../gke/pod-place";
 import type { OwnSecrets, PodSoftware } from "../gke/pod-runtime";
 import { commandOf } from "../workloads/program";
 import { hostName, REPLICATED_JOB, type JobPlan } from "./job-plan";
@@ -46,10 +48,10 @@ export function exclusivePlacement({ slice }: JobPlan): Record<string, string> {
 }
 
 export function jobSetSpec(parts: Parts): pulumi.Inputs {
-  const { slice, slices, maxRestarts } = parts.plan;
+  const { slice, maxRestarts } = parts.plan;
   // Kubernetes marks a pod that it ends itself. That fails its Job with a reason of its own, which is not counted.
   const disrupted = { action: "FailJob", onPodConditions: [{ type: "DisruptionTarget", status: "True" }] };
-  // The agent exits so when its program was told to end, and never after a crash.
+  // The agent exits so when its program was told to end or has lost a peer, and never after a crash.
   const interrupted = {
     action: "FailJob",
     onExitCodes: { containerName: "job", operator: "In", values: [TERMINATED] },
@@ -71,19 +73,44 @@ export function jobSetSpec(parts: Parts): pulumi.Inputs {
       restartStrategy: "BlockingRecreate",
       rules: [
         { name: "preempted", action: "RestartJobSetAndIgnoreMaxRestarts", onJobFailureReasons: ["PodFailurePolicy"] },
+        // The job's keeper ends it by giving its Jobs a deadline.
+        { name: "ended", action: "FailJobSet", onJobFailureReasons: ["DeadlineExceeded"] },
       ],
     },
-    replicatedJobs: [{ name: REPLICATED_JOB, replicas: slices, template: { spec } }],
+    replicatedJobs: [{ name: REPLICATED_JOB, replicas: joinedSlices(parts), template: { spec } }],
   };
 }
 
+/** Source: the limitations on GKE's page how-to/tpu-multislice. */
+async function joinedSlices({ plan: { slice, slices }, software }: Parts): Promise<number> {
+  if (slices === 1 || slice.hosts > 1) return slices;
+  const problem =
+    `slices ${slices} of ${slice.acceleratorType} cannot be joined, as GKE's Multislice needs slices of several hosts; ` +
+    "use one larger slice, or a TpuJob for each.";
+  await refuseUnlessDeployed(software.scope.owner, problem, ["MEGASCALE_NUM_SLICES", '"parallelism":1,']);
+  return slices;
+}
+
 function podTemplate({ plan, software, serviceAccount, probe, sourceSecret }: Parts) {
-  const { name, slice, slices, placement, readiness, restartExitCodes, secrets = [] } = plan;
-  const { volumes, volumeMounts } = bucketVolumes(plan.buckets);
+  const {
+    name,
+    slice,
+    slices,
+    placement,
+    readiness,
+    restartExitCodes,
+    timeLimitSeconds,
+    stopSeconds,
+    secrets = [],
+  } = plan;
+  const { volumes, volumeMounts } = bucketVolumes(software.scope, plan.buckets, plan.serviceAccount === undefined);
+  const { nodeSelector, resources } = podPlace(software.scope, placement);
   const settings = {
     role: "run-job",
     readiness,
     restartExitCodes,
+    timeLimitSeconds,
+    stopSeconds,
     probe,
     slices,
     hosts: slice.hosts,
@@ -102,7 +129,8 @@ function podTemplate({ plan, software, serviceAccount, probe, sourceSecret }: Pa
       { secretRef: { name } },
       { secretRef: { name }, prefix: "PULUMI_TPU_SECRET_" },
     ]),
-    resources: software.lock ? software.withDisk(placement.resources) : placement.resources,
+    resources,
+    ports: [METRICS_PORT],
     readinessProbe: { exec: { command: ["test", "-e", STARTED] }, periodSeconds: 5 },
     volumeMounts: [
       { name: "work", mountPath: WORK },
@@ -118,13 +146,14 @@ function podTemplate({ plan, software, serviceAccount, probe, sourceSecret }: Pa
     { name: "shared-memory", emptyDir: { medium: "Memory" } },
   ];
   return {
-    metadata: { annotations: volumes.length > 0 ? WITH_BUCKETS : undefined },
+    metadata: { annotations: bucketAnnotations(software.scope, plan.buckets, true) },
     spec: {
       ...software.around(main, [...own, ...volumes]),
       restartPolicy: "Never",
-      terminationGracePeriodSeconds: plan.stopSeconds,
+      terminationGracePeriodSeconds: stopSeconds,
       serviceAccountName: serviceAccount,
-      nodeSelector: placement.nodeSelector,
+      nodeSelector,
+      affinity: ownCapacityOnly(placement),
       tolerations: placement.tolerations,
     },
   };

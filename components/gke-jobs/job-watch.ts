@@ -3,6 +3,7 @@ import type * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
 import { ownCommand, pulumiCommand } from "../../catalog/commands";
 import { digest } from "../../catalog/digest";
+import { SPOT_STOP_SECONDS } from "../../catalog/gke";
 import { hooksFor } from "../common/hooks";
 import { stackToType } from "../common/names";
 import { urnOf } from "../common/outputs";
@@ -14,13 +15,17 @@ import { REPLICATED_JOB, type JobPlan } from "./job-plan";
 /** How the job stood when the deploy stopped waiting, as the agent words it. */
 const NEWS = `${OURS}/news`;
 
-export function rulesFor({ base }: PodScope, { name, queue }: JobPlan) {
-  const jobs = [`${base}-watch`, `${name}-${REPLICATED_JOB}-0`];
+/** A job that names no queue can be taken by a LocalQueue named `default`, so each may have a Workload. */
+export function rulesFor({ base }: PodScope, { name, slices }: JobPlan) {
+  const jobs = [`${base}-watch`, ...Array.from({ length: slices }, (_, index) => `${name}-${REPLICATED_JOB}-${index}`)];
   return [
     { apiGroups: ["batch"], resources: ["jobs"], resourceNames: jobs, verbs: ["get", "patch"] },
-    { apiGroups: ["jobset.x-k8s.io"], resources: ["jobsets"], resourceNames: [name], verbs: ["get"] },
+    // The watcher starts the job's keeper. A rule for making an object cannot name it.
+    { apiGroups: ["batch"], resources: ["jobs"], verbs: ["create"] },
+    { apiGroups: ["jobset.x-k8s.io"], resources: ["jobsets"], resourceNames: [name], verbs: ["get", "patch"] },
+    { apiGroups: [""], resources: ["secrets"], resourceNames: [`${base}-agent`], verbs: ["get"] },
     { apiGroups: [""], resources: ["pods/log"], verbs: ["get"] },
-    ...(queue === undefined ? [] : [READ_WORKLOADS]),
+    { ...READ_WORKLOADS, verbs: ["list", "patch"] },
   ];
 }
 
@@ -40,6 +45,7 @@ export function watch(
     jobSet: plan.name,
     firstJob: `${plan.name}-${REPLICATED_JOB}-0`,
     ...{ slices, hosts: slice.hosts, probe, waitForEnd, startSeconds: check.verify.timeoutSeconds },
+    timeLimitSeconds: plan.timeLimitSeconds,
     waitsForNodes: placement.capacity === "flex-start",
     commands: {
       logs: ownCommand(stack, "logs", name),
@@ -52,7 +58,7 @@ export function watch(
     beforeCreate: () => pulumi.log.info(waiting, owner, undefined, true),
     async afterCreate({ metadata }) {
       const news = (metadata as { annotations?: Record<string, string> } | undefined)?.annotations?.[NEWS];
-      if (news) await pulumi.log.info(news, owner);
+      if (news) await pulumi.log.info(news + spotNote(plan), owner);
     },
   });
   return agent.run({
@@ -63,4 +69,11 @@ export function watch(
     timeoutSeconds: waitForEnd ? plan.timeoutSeconds : undefined,
     hooks,
   });
+}
+
+function spotNote({ placement, stopSeconds, waitForEnd }: JobPlan): string {
+  const isCutShort = placement.capacity === "spot" && stopSeconds > SPOT_STOP_SECONDS && !waitForEnd;
+  return isCutShort
+    ? `\nA preemption gives it ${SPOT_STOP_SECONDS} s to save its work, not its stopSeconds of ${stopSeconds}.`
+    : "";
 }

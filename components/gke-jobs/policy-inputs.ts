@@ -1,6 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { NODE_LABELS } from "../../catalog/gke";
 import type { Slice } from "../../catalog/shapes";
+import { stackName } from "../common/names";
 import type { ClusterAccess } from "../gke/access";
 import type { Placement } from "../gke/placement";
 
@@ -11,15 +12,15 @@ interface Demand {
 }
 
 /**
- * The slices that GKE makes on demand, as policies see them. On Autopilot no other resource shows those. A placement
- * with a limit is a pool's or a cluster's, and is judged there.
+ * The slices that no other resource of the stack shows to policies: those that GKE makes on demand, and those that
+ * another stack lends. This stack's own pools and limits are judged where they are declared.
  */
 export function demandPolicyInputs(cluster: ClusterAccess, demands: readonly Demand[]): pulumi.Inputs {
   const provisioned = demands
-    .filter(({ placement }) => placement.maxSlices === undefined)
-    .map(({ placement: { nodeSelector, capacity = "on-demand" }, slice, slices }) => {
+    .filter(({ placement }) => placement.stack !== stackName())
+    .map(({ placement: { nodeSelector, capacity = "on-demand", maxSlices }, slice, slices }) => {
       const location = pulumi.output(nodeSelector).apply((labels) => labels[NODE_LABELS.zone] ?? cluster.location);
-      return { slice, slices, capacity, location };
+      return { slice, slices, capacity, location, ...(maxSlices !== undefined && { isLent: true }) };
     });
   if (provisioned.length === 0) return { provisioned };
   const privateNodes = pulumi.output(cluster.features).apply((features) => features?.privateNodes);

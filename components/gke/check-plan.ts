@@ -29,7 +29,8 @@ export interface PodRuntime extends Runtime<pulumi.Input<string>> {
  */
 export interface PodVerifyOptions extends CommonVerifyOptions {
   /**
-   * The deadline for the whole check, with the wait for nodes and images.
+   * The deadline for the whole check, with the wait for nodes and images. A `TpuJob` that has held some of its hosts
+   * for so long without starting gives them up, and queues again.
    * @default 1800
    * @minimum 1
    */

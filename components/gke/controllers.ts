@@ -60,8 +60,14 @@ export function installControllers(
     const release = new (kubernetes().helm.v3.Release)(
       own,
       { ...chart, createNamespace: true, values: VALUES[controller], timeout: INSTALL_SECONDS },
-      { ...opts, ...access.inside, dependsOn: claim },
+      // Helm upgrades no definition of JobSet's, and a new Kueue judges the jobs that run anew.
+      { ...opts, ...access.inside, dependsOn: claim, ignoreChanges: ["version", "values"] },
     );
+    release.version.apply((version) => {
+      if (!version || version === chart.version) return;
+      const news = `The cluster keeps ${chart.name} ${version}. A new install, once it has no jobs, gets ${chart.version}.`;
+      void pulumi.log.info(news, owner);
+    });
     return new Controller("Controller", own, { ...props, claim: urnOf(claim.urn) }, [], {
       ...opts,
       dependsOn: release,

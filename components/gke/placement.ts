@@ -6,6 +6,7 @@ import { Problems } from "../../catalog/problems";
 import { resolveSlice, type Shape, type Slice } from "../../catalog/shapes";
 import { readZone } from "../../catalog/zones";
 import { readArguments } from "../../inputs/arguments";
+import { stackName } from "../common/names";
 import { readSliceSpec, warnOfFlexStartZone, type GkeShape, type GkeSliceSpec } from "./slice-spec";
 
 /**
@@ -30,6 +31,11 @@ export interface Placement {
    * @default not known
    */
   readonly maxSlices?: number;
+  /**
+   * The stack that declares its pool or its cluster's limits. Policies count the slices of any other stack's jobs.
+   * @default none
+   */
+  readonly stack?: string;
 }
 
 /** A placement of plain values. */
@@ -73,7 +79,7 @@ function planPlacement(problems: Problems, args: PlacementArgs): ResolvedPlaceme
         "with that accelerator topology.",
     );
   }
-  return spec && placementOf(spec, provisioningSelector(spec, zone, args.workloadPolicy));
+  return spec && plainPlacement(spec, provisioningSelector(spec, zone, args.workloadPolicy));
 }
 
 /** The slice of a placement that the user passed on, or wrote by hand. */
@@ -107,7 +113,12 @@ export function provisioningSelector(
   return Object.fromEntries(labels.filter(([, value]) => value));
 }
 
-export function placementOf(
+/** The placement of a pool or a cluster that this stack declares. */
+export function placementOf(spec: GkeSliceSpec, more: Record<string, string>): ResolvedPlacement {
+  return { ...plainPlacement(spec, more), stack: stackName() };
+}
+
+function plainPlacement(
   { slice, capacity, cpu, memory }: GkeSliceSpec,
   more: Record<string, string>,
 ): ResolvedPlacement {

@@ -1,6 +1,5 @@
 import type * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
-import { AUTOPILOT_DISK } from "../../catalog/gke";
 import { COMPILED_PACKAGES } from "../../catalog/ray";
 import { isPending } from "../../inputs/pending";
 import { resolveRuntime } from "../../inputs/resolve-runtime";
@@ -11,6 +10,7 @@ import { Defaults } from "../common/defaults";
 import { keepSpelling } from "../common/spelling";
 import { insideOf, isAutopilot, type ClusterAccess } from "./access";
 import type { CheckPlan } from "./check-plan";
+import { withDisk } from "./pod-place";
 import { bare, digestsOf, forPods, forUv, SEARCH_PATHS, TARGET, type PackageSources } from "./pod-settings";
 
 type Container = k8s.types.input.core.v1.Container;
@@ -63,7 +63,7 @@ export class PodSoftware {
   private readonly hasVariables: boolean;
 
   constructor(
-    private readonly scope: PodScope,
+    readonly scope: PodScope,
     private readonly plan: CheckPlan,
     defaultImage: DefaultImage,
     private readonly own?: OwnSecrets,
@@ -158,13 +158,8 @@ export class PodSoftware {
     return { ...agent, command: [...shell, ...command] };
   }
 
-  /** On Autopilot, with the disk that a runtime needs. Elsewhere a pod may use all of its node's. */
-  withDisk(resources?: Resources): pulumi.Output<Resources> {
-    const disk = { "ephemeral-storage": AUTOPILOT_DISK.runtime };
-    const sized = pulumi.all([this.scope.isAutopilot, resources]).apply(([isAutopilot, own]) => {
-      return isAutopilot ? { requests: { ...disk, ...own?.requests }, limits: { ...disk, ...own?.limits } } : own;
-    });
-    return sized as pulumi.Output<Resources>;
+  withDisk(resources?: pulumi.Input<Resources>): pulumi.Output<Resources> {
+    return withDisk(this.scope, resources);
   }
 
   /** The containers and volumes of a pod in which `main` has the runtime. */
@@ -189,11 +184,15 @@ export class PodSoftware {
 
   private declare(sources: pulumi.Output<object>, sensitive: readonly unknown[]): pulumi.Resource[] {
     const { name, base, opts } = this.scope;
-    const { namespace } = this.plan;
+    const { namespace, verify } = this.plan;
     const { ConfigMap, Secret } = kubernetes().core.v1;
     const stringData = {
       PULUMI_TPU_AGENT: bundleFor("pods"),
-      PULUMI_TPU_SETTINGS: pulumi.jsonStringify({ sources, secrets: secretsAmong(sensitive) }),
+      PULUMI_TPU_SETTINGS: pulumi.jsonStringify({
+        sources,
+        secrets: secretsAmong(sensitive),
+        startSeconds: verify.timeoutSeconds,
+      }),
     };
     return [
       new Secret(`${name}-agent`, { metadata: { name: `${base}-agent`, namespace }, stringData }, opts),

@@ -1,10 +1,11 @@
 // The RayCluster's spec, and the policy that guards it.
 import type * as k8s from "@pulumi/kubernetes";
 import type * as pulumi from "@pulumi/pulumi";
-import { AUTOPILOT_DISK } from "../../catalog/gke";
+import { METRICS_PORT } from "../../catalog/gke";
 import { KEEP_CHIPS_VISIBLE, RAY_PORTS } from "../../catalog/ray";
-import { bucketVolumes, WITH_BUCKETS } from "../gke/buckets";
+import { bucketAnnotations, bucketVolumes } from "../gke/buckets";
 import { OURS } from "../gke/names";
+import { selectorIn } from "../gke/pod-place";
 import type { PodSoftware } from "../gke/pod-runtime";
 import { tokenVariables } from "./token";
 import type { Group, RayPlan } from "./plan";
@@ -45,7 +46,8 @@ export function rayClusterSpec(parts: Parts): pulumi.Inputs {
 
 /** KubeRay's replicas are slices. */
 function workerGroup(parts: Parts, { name, slice, placement, minSlices, maxSlices, autoscaled, multislice }: Group) {
-  const { nodeSelector, tolerations, resources } = placement;
+  const { tolerations, resources } = placement;
+  const nodeSelector = selectorIn(parts.isAutopilot, placement.nodeSelector);
   // Ray counts a TPU7x host's eight devices, so it would take a task with all four chips for one with half of them.
   const isMiscounted = slice.generation === "tpu7x" && !(KEEP_CHIPS_VISIBLE in parts.plan.check.resolved.env);
   const env = [
@@ -67,13 +69,13 @@ function workerGroup(parts: Parts, { name, slice, placement, minSlices, maxSlice
 }
 
 function podTemplate(
-  { plan, software, serviceAccount, isAutopilot }: Parts,
+  { plan, software, serviceAccount }: Parts,
   name: string,
   resources: k8s.types.input.core.v1.ResourceRequirements,
   env: k8s.types.input.core.v1.EnvVar[],
   where: Partial<k8s.types.input.core.v1.PodSpec>,
 ) {
-  const { volumes, volumeMounts } = bucketVolumes(plan.buckets);
+  const { volumes, volumeMounts } = bucketVolumes(software.scope, plan.buckets, serviceAccount === plan.name);
   const container = {
     name,
     image: software.image,
@@ -84,6 +86,7 @@ function podTemplate(
       ...tokenVariables(plan),
       ...env,
     ],
+    ...(name !== HEAD && { ports: [METRICS_PORT] }),
     terminationMessagePolicy: "FallbackToLogsOnError",
     resources: software.withDisk(resources),
     volumeMounts,
@@ -91,14 +94,7 @@ function podTemplate(
   const annotations = {
     // Otherwise GKE may evict the head, and with it every job, to remove a node that looks underused.
     ...(name === HEAD && { "cluster-autoscaler.kubernetes.io/safe-to-evict": "false" }),
-    ...(volumes.length > 0 && WITH_BUCKETS),
-    // The sidecar's usual 5Gi would take the head past what Autopilot allows.
-    ...(volumes.length > 0 &&
-      name === HEAD && {
-        "gke-gcsfuse/ephemeral-storage-request": isAutopilot.apply((yes) =>
-          yes ? AUTOPILOT_DISK.storageFuse : undefined,
-        ),
-      }),
+    ...bucketAnnotations(software.scope, plan.buckets, name !== HEAD),
   };
   return {
     ...(Object.keys(annotations).length > 0 && { metadata: { annotations } }),

@@ -45,6 +45,13 @@ export interface ProgramArgs extends VariableArgs {
    */
   readonly restartExitCodes?: readonly number[];
   /**
+   * The job is stopped, and has failed, once it has run for so long in all. Waits for slices and between runs do not count.
+   * @default no limit
+   * @minimum 1
+   * @example 86400
+   */
+  readonly timeLimitSeconds?: number;
+  /**
    * Values whose change restarts it, or runs it again once it has ended, such as the `hash` of a `SliceFiles`.
    * @default none
    */

@@ -19,6 +19,7 @@ export interface Running {
   readonly stopSeconds: number;
   readonly restartOn?: readonly unknown[];
   readonly background?: boolean;
+  readonly timeLimitSeconds?: number;
 }
 
 /** By the names that the preview gives them. They are in users' state, so none may change. */
@@ -40,11 +41,12 @@ export class Ending extends LifecycleResource<EndingInputs> {
   /** These are absent under mocks. */
   declare readonly run: pulumi.Output<string | undefined>;
   declare readonly done: pulumi.Output<boolean | undefined>;
+  declare readonly ranSeconds: pulumi.Output<number | undefined>;
   declare readonly log: pulumi.Output<LogPlace | undefined>;
   declare private readonly note: pulumi.Output<string | undefined>;
 
   constructor(name: string, inputs: GivenFields<EndingInputs>, parent: pulumi.Resource) {
-    super("Ending", name, inputs, ["run", "done", "log", "note"], disposable(parent));
+    super("Ending", name, inputs, ["run", "done", "ranSeconds", "log", "note"], disposable(parent));
     this.note.apply((note) => note && void pulumi.log.warn(note, parent));
   }
 }
@@ -58,7 +60,7 @@ export function declareEnding(
   again: boolean,
 ) {
   const { nodes = [], group, user, site, runtime } = access;
-  const { workers, restartOn, background } = service;
+  const { workers, restartOn, background, timeLimitSeconds } = service;
   const onHosts = {
     version: {
       marks: marksOfJob(access, service),
@@ -72,5 +74,6 @@ export function declareEnding(
     },
   };
   const own = { name, slice: sliceOf(access), stack: stackName(), google: site?.google, background, again };
-  return new Ending(`${name}-ending`, { ...own, ...(access.slices !== 0 && onHosts) }, parent);
+  const timed = timeLimitSeconds === undefined ? {} : { isTimed: true };
+  return new Ending(`${name}-ending`, { ...own, ...timed, ...(access.slices !== 0 && onHosts) }, parent);
 }

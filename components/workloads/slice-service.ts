@@ -56,7 +56,8 @@ const services = new Declared<string>();
 /**
  * Keeps a training job or a server running under systemd, past the deploy and past a reboot. A job that exits with 0
  * on every host, unasked, is done, also on a new slice. After a crash on any host it starts again on all of them, ever more slowly.
- * Removing it from the program stops it. A change to `readiness`, `maxRestarts` or `restartExitCodes` restarts nothing.
+ * Removing it from the program stops it. A change to `readiness`, `maxRestarts`, `restartExitCodes` or
+ * `timeLimitSeconds` restarts nothing.
  */
 export class SliceService extends TpuComponent {
   /** Its name for `systemctl`. */
@@ -71,13 +72,14 @@ export class SliceService extends TpuComponent {
     super(planned, {}, opts);
     args = planned.args;
     const { access, command, restartOn, stopSeconds, timeoutSeconds: seconds } = withDefaults("SliceServiceArgs", args);
-    const { maxRestarts, logDirectory } = args;
+    const { maxRestarts, timeLimitSeconds, logDirectory } = args;
     const { workers, image, readiness, restartExitCodes } = planned.plan;
     const background = args.background || undefined;
     const own = safeName(name);
     void warnOfSecretWords(this, command);
     const job = { ...jobOf(args, undefined), ...commandOf(command), image, logDirectory };
-    const service = { job, workers, stopSeconds, restartOn, readiness, maxRestarts, restartExitCodes, background };
+    const limits = { maxRestarts, restartExitCodes, timeLimitSeconds };
+    const service = { job, workers, stopSeconds, restartOn, readiness, ...limits, background };
     const again = asksToReplace(`${name}-service`);
     const ending = declareEnding(name, this, access, service, again);
 
@@ -103,6 +105,7 @@ export class SliceService extends TpuComponent {
         seconds,
         owner: cleanup && ownership.ownerFrom(cleanup),
         ...{ run: ending.run, done: ending.done, log: ending.log, again, staying, listed: opening().isOpen },
+        ranSeconds: ending.ranSeconds,
         mounts: access.mounts ?? [],
         publish: access.nodes && PUBLISHING,
       },

@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { digest } from "../../catalog/digest";
 import { Failure } from "../../catalog/faults/failure";
-import { isLoggedAsDone, logPlaceOf } from "../../google/endings";
+import { isLoggedAsDone, loggedSeconds, logPlaceOf } from "../../google/endings";
 import { openSlice } from "../../google/slices";
 import { isPublishedAsDone } from "../../google/slices/services";
 import type { LogPlace } from "../../remote/auto-release";
@@ -33,6 +33,8 @@ export interface EndingInputs {
   readonly version?: JobVersion;
   readonly place?: JobPlace;
   readonly background?: boolean;
+  /** Set if it has a time limit. */
+  readonly isTimed?: boolean;
   /** Set if the user has asked for it to run again. */
   readonly again?: boolean;
 }
@@ -41,12 +43,14 @@ export interface EndingProps extends EndingInputs, Checked {
   /** A random mark for this version of the job, under which its success is recorded. */
   readonly run: string;
   readonly done: boolean;
+  /** How long a job with a time limit has run on earlier hosts. */
+  readonly ranSeconds?: number;
   readonly log?: LogPlace;
   /** What the user should know. Only a preview has it. */
   readonly note?: string;
 }
 
-type Outputs = Pick<EndingProps, "run" | "done" | "log"> & { readonly settings: string };
+type Outputs = Pick<EndingProps, "run" | "done" | "ranSeconds" | "log"> & { readonly settings: string };
 
 async function check(olds: Partial<EndingProps>, { again, ...news }: EndingProps) {
   const before = olds.run ? olds : await inherited(news);
@@ -54,7 +58,7 @@ async function check(olds: Partial<EndingProps>, { again, ...news }: EndingProps
   const { version = before.version, place = before.place, google } = news;
   const isSame = !again && before.run && isSameJob(before.version, version);
   const fresh = { done: false, note: olds.run ? undefined : before.note };
-  const ending = isSame ? await endingOf(before as EndingProps, news) : fresh;
+  const ending = isSame ? { ranSeconds: before.ranSeconds, ...(await endingOf(before as EndingProps, news)) } : fresh;
   const log = google && isKnown(google) ? logPlaceOf(connect(google), google.project ?? "") : undefined;
   return { inputs: checked({ ...news, version, place, log, run: (isSame && before.run) || randomMark(), ...ending }) };
 }
@@ -71,7 +75,10 @@ async function inherited({ name, slice, stack, version }: EndingProps): Promise<
   return { note };
 }
 
-async function endingOf(before: EndingProps, news: EndingProps): Promise<Pick<EndingProps, "done" | "note">> {
+async function endingOf(
+  before: EndingProps,
+  news: EndingProps,
+): Promise<Pick<EndingProps, "done" | "ranSeconds" | "note">> {
   const { run, done = false, place = news.place } = before;
   const { google, name } = news;
   if (done || !google || !isKnown(google)) return { done };
@@ -84,16 +91,20 @@ async function endingOf(before: EndingProps, news: EndingProps): Promise<Pick<En
   // Hosts that live on know best, and Google allows few reads of a log.
   if (isDeepStrictEqual(before.place, news.place)) return { done };
   try {
-    return { done: await isLoggedAsDone(client, google.project ?? "", run) };
+    const project = google.project ?? "";
+    const logged = news.isTimed && (await loggedSeconds(client, project, run));
+    const timed = logged && { ranSeconds: Math.max(logged, before.ranSeconds ?? 0) };
+    return { done: await isLoggedAsDone(client, project, run), ...timed };
   } catch (error) {
-    const subject = `If the job "${name}" has succeeded on earlier hosts it runs again, as Cloud Logging cannot be read:`;
+    const subject = `If the job "${name}" has succeeded on earlier hosts it runs again, and its time there does not count, as Cloud Logging cannot be read:`;
     return { done, note: Failure.from(error).with({ subject, fix: "Get roles/logging.viewer." }).message };
   }
 }
 
-function outputsOf({ run, done, log, name, place, background }: EndingProps): Outputs {
+function outputsOf({ run, done, ranSeconds, log, name, place, background }: EndingProps): Outputs {
   const { nodes = [], incarnation, user, workers, group } = place ?? {};
-  return { run, done, log, settings: digest([name, nodes.length, incarnation, user, workers, group, background]) };
+  const settings = digest([name, nodes.length, incarnation, user, workers, group, background]);
+  return { run, done, ...(ranSeconds && { ranSeconds }), log, settings };
 }
 
 export const endingProvider: Provider<EndingProps, Outputs> = {

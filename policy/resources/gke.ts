@@ -130,18 +130,20 @@ function ceilings(resource: Resource, home: Home): Tpus[] {
   }));
 }
 
-/** A `TpuJob`'s or a `TpuQueue`'s slices, where no pool and no limit stands for them. */
+/** The slices that a component's pods ask for, where no pool and no limit of this stack stands for them. */
 export const readDemand: Reader = (resource) => {
   const { props } = resource;
   const demands: Props[] = props.provisioned ?? cannotTell("the inputs of components are hidden from policies");
   return demands.map((demand) => ({
     platform: "gke",
+    isLent: demand.isLent,
     slice: () => demand.slice,
     slices: () => demand.slices,
     capacity: () => demand.capacity,
     locations: () => [demand.location],
-    externalIps: () => !(props.privateNodes ?? cannotTell("the cluster does not show whether its nodes are private")),
-    hasLabel: (key) => props.labelKeys?.includes(key) ?? false,
+    externalIps: () =>
+      !demand.isLent && !(props.privateNodes ?? cannotTell("the cluster does not show whether its nodes are private")),
+    hasLabel: (key) => Boolean(demand.isLent || props.labelKeys?.includes(key)),
     cluster: () => props.cluster,
     names: () => [`${props.cluster}/nap`],
   }));

@@ -17,11 +17,14 @@ export const liveQuota = rule({
     const clients = new Map<string, Google>();
     const tallies = new Map<string, Tally>();
     return async (subject) => {
-      const own = subject.tpus().map((tpus) => ({
-        ...counted(tpus),
-        externalIps: !tpus.ceiling && ifKnown(tpus.externalIps),
-        names: ifKnown(() => tpus.names?.()),
-      }));
+      const own = subject
+        .tpus()
+        .filter(({ isLent }) => !isLent)
+        .map((tpus) => ({
+          ...counted(tpus),
+          externalIps: !tpus.ceiling && ifKnown(tpus.externalIps),
+          names: ifKnown(() => tpus.names?.()),
+        }));
       if (own.length === 0 || !subject.google) return [];
       const settings = subject.google();
       const key = JSON.stringify(settings);

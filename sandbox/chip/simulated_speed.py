@@ -43,4 +43,8 @@ def fit(jax: Any) -> None:
         damaged.reshape(-1).view("uint8")[0] ^= 1
         return damaged
 
+    if Path(simulated_chip.ROOT, "etc/wrong-sum").exists():
+        add_up = jax.lax.psum
+        jax.lax.psum = lambda *args, **named: add_up(*args, **named) + 1
+
     jax.block_until_ready, jax.device_get, time.perf_counter_ns = block_until_ready, device_get, lambda: now

@@ -51,6 +51,8 @@ export const FAULTS: Readonly<Record<string, string>> = {
   "apt-lock": "Hosts lack gcsfuse, and automatic upgrades hold apt's locks for =SECONDS",
   "no-sudo": "The login user may not use sudo",
   "no-image": "Pods cannot pull their images",
+  "silent-node": "GKE's TPU nodes lose their pods and report nothing, so those pods cannot be deleted meanwhile",
+  "wrong-sum": "A sum across the chips of a pod comes out wrong",
   "cold-cache": "Hosts share no download cache",
 };
 

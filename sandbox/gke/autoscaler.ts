@@ -169,7 +169,10 @@ function fits(pod: Json, node: Json): boolean {
     );
   const asked = (resource: string) =>
     pod.spec.containers.reduce((sum: number, { resources }: Json) => sum + amount(resources?.requests?.[resource]), 0);
+  const terms = pod.spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
+  const isBarred = ({ key, operator }: Json) => operator === "DoesNotExist" && key in node.metadata.labels;
   return (
+    !terms?.every(({ matchExpressions }: Json) => matchExpressions?.some(isBarred)) &&
     matches(pod.spec.nodeSelector, node.metadata.labels) &&
     node.spec.taints.every(tolerated) &&
     ["cpu", "memory", TPU].every((resource) => asked(resource) <= amount(node.status.allocatable[resource]))

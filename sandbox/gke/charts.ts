@@ -1,20 +1,31 @@
-// The real JobSet and Kueue controllers with their webhooks, which come and go as their Helm charts would have them.
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+// The real JobSet and Kueue controllers with their webhooks, which come and go as Helm renders their own charts.
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { parse, parseAllDocuments } from "yaml";
+import { parse } from "yaml";
 import { ApiError, type Json } from "../cloud/http";
+import { run } from "../tools/programs";
 import type { ClusterState } from "./cluster-state";
 import { Daemon } from "./processes";
-import { CHARTS, chartTools, podTools, type Chart } from "./tools";
+import { CHARTS, chartTools, helm, KUBERNETES_VERSION, podTools, type Chart } from "./tools";
 
 const DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 const WEBHOOKS = "/apis/admissionregistration.k8s.io/v1";
-const KINDS = ["mutating", "validating"];
 const PORTS = { jobset: 16446, kueue: 16447 };
-const API_VERSIONS = { jobset: "config.jobset.x-k8s.io/v1alpha1", kueue: "config.kueue.x-k8s.io/v1beta2" };
-/** Kueue's chart has these, among others whose kinds the sandbox lacks. Its webhooks for the last three fail open if they are off. */
-const FRAMEWORKS = ["batch/job", "jobset.x-k8s.io/jobset", "pod", "deployment", "statefulset"];
+/** The kinds that the sandbox makes of a chart. The controller runs beside the cluster, and so needs none of the rest. */
+const COLLECTIONS: Readonly<Record<string, string>> = {
+  CustomResourceDefinition: DEFINITIONS,
+  MutatingWebhookConfiguration: `${WEBHOOKS}/mutatingwebhookconfigurations`,
+  ValidatingWebhookConfiguration: `${WEBHOOKS}/validatingwebhookconfigurations`,
+};
+const SERVICE = /^( *)service:\n(?:\1 +(?:name|namespace): .*\n)+\1 +path: (.*)$/gm;
+
+/** An object of a chart. It stays text, as a definition has a megabyte of it. */
+interface Rendered {
+  readonly kind: string;
+  readonly name: string;
+  readonly text: string;
+}
 
 export class Charts {
   private readonly daemons = new Map<Chart, Daemon>();
@@ -27,44 +38,35 @@ export class Charts {
   }
 
   async resume(): Promise<void> {
-    for (const chart of Object.keys(this.releases) as Chart[]) await this.start(chart);
+    for (const chart of Object.keys(this.releases) as Chart[])
+      await this.start(chart, await this.render(chart, this.releases[chart]));
   }
 
   /** It returns before the webhooks answer, as Helm may. */
   async install(chart: Chart, version: string = CHARTS[chart].version, values: Json = {}): Promise<void> {
-    if (version !== CHARTS[chart].version)
+    if (![CHARTS[chart].version, ...CHARTS[chart].earlier].includes(version))
       throw new ApiError(400, `The sandbox has only ${chart} ${CHARTS[chart].version}.`);
     const { kube } = this.cluster;
-    const dir = await chartTools(chart);
+    const objects = await this.render(chart, values, "--include-crds");
     this.releases[chart] = values;
-    for (const [name, text] of definitionsIn(dir)) {
-      let { status } = await kube.apply(`${DEFINITIONS}/${name}`, text);
-      while (!status?.conditions?.some(({ type, status }: Json) => type === "Established" && status === "True"))
-        ({ status } = await sleep(100).then(() => kube.call("GET", `${DEFINITIONS}/${name}`)));
+    for (const { kind, name, text } of objects.filter(({ kind }) => kind in COLLECTIONS)) {
+      const path = `${COLLECTIONS[kind]}/${name}`;
+      let { status } = await kube.apply(path, this.served(chart, text));
+      const isReady = () =>
+        status?.conditions?.some(({ type, status }: Json) => type === "Established" && status === "True");
+      while (COLLECTIONS[kind] === DEFINITIONS && !isReady())
+        ({ status } = await sleep(100).then(() => kube.call("GET", path)));
     }
-    const documents = parseAllDocuments(readFileSync(join(dir, "webhook/manifests.yaml"), "utf8"));
-    for (const [index, document] of documents.entries()) {
-      const { webhooks, ...configuration } = document.toJS();
-      const name = `${chart}-${KINDS[index]}-webhook-configuration`;
-      const served = {
-        ...configuration,
-        metadata: { name },
-        webhooks: webhooks.map((hook: Json) => this.served(chart, hook)),
-      };
-      await kube.apply(`${WEBHOOKS}/${KINDS[index]}webhookconfigurations/${name}`, served);
-    }
-    await this.start(chart);
+    await this.start(chart, objects);
   }
 
-  /** Kueue's chart has its definitions among its templates, so they go too, with all their objects. */
+  /** Helm leaves the definitions in a chart's `crds` folder. Kueue's are templates, and go with all their objects. */
   async uninstall(chart: Chart): Promise<void> {
-    const remove = (path: string) => this.cluster.kube.call("DELETE", path).catch(() => undefined);
+    const objects = await this.render(chart, this.releases[chart] ?? {});
     delete this.releases[chart];
-    for (const kind of KINDS)
-      await remove(`${WEBHOOKS}/${kind}webhookconfigurations/${chart}-${kind}-webhook-configuration`);
     await this.daemons.get(chart)?.stop();
-    for (const [name] of chart === "kueue" ? definitionsIn(await chartTools(chart)) : [])
-      await remove(`${DEFINITIONS}/${name}`);
+    for (const { kind, name } of objects.filter(({ kind }) => kind in COLLECTIONS).reverse())
+      await this.cluster.kube.call("DELETE", `${COLLECTIONS[kind]}/${name}`).catch(() => undefined);
   }
 
   async stop(): Promise<void> {
@@ -79,33 +81,35 @@ export class Charts {
     return this.cluster.spec.endpoint.split(":")[0];
   }
 
-  private kueueSettings(): Json {
-    const given = this.releases.kueue.managerConfig?.controllerManagerConfigYaml;
-    return given ? parse(given) : { integrations: { frameworks: FRAMEWORKS } };
+  private async render(chart: Chart, values: Json, ...flags: string[]): Promise<Rendered[]> {
+    const file = join(this.cluster.dir, `${chart}-values.json`);
+    writeFileSync(file, JSON.stringify(values));
+    const where = [`--namespace=${chart}-system`, `--kube-version=${KUBERNETES_VERSION}`];
+    const command = ["template", chart, join(await chartTools(chart), "chart"), ...where, `--values=${file}`, ...flags];
+    const all = await run(await helm(), command, { env: { HOME: this.cluster.dir } });
+    return all.split(/^---$/m).map((text) => {
+      const [kind = "", name = ""] = [/^kind: (\w+)/m, /^ {2}name: ['"]?([\w.-]+)/m].map(
+        (field) => field.exec(text)?.[1],
+      );
+      return { kind, name, text };
+    });
   }
 
-  /** A webhook as its chart has it, at the controller's own address. */
-  private served(chart: Chart, { clientConfig, ...hook }: Json): Json {
-    const url = `https://${this.address}:${PORTS[chart]}${clientConfig.service.path}`;
-    const served = { ...hook, clientConfig: { url, caBundle: this.cluster.spec.masterAuth.clusterCaCertificate } };
-    const [, kind] = /^[mv](pod|deployment|statefulset)\./.exec(hook.name) ?? [];
-    if (!kind) return served;
-    const own = { matchExpressions: [{ key: "jobset.sigs.k8s.io/jobset-name", operator: "Exists" }] };
-    if (chart === "jobset") return { ...served, objectSelector: own };
-    return {
-      ...served,
-      failurePolicy: this.kueueSettings().integrations.frameworks.includes(kind) ? "Fail" : "Ignore",
-    };
+  /** With the controller's own address in place of its Service. */
+  private served(chart: Chart, text: string): string {
+    const authority = this.cluster.spec.masterAuth.clusterCaCertificate;
+    return text.replace(SERVICE, `$1url: https://${this.address}:${PORTS[chart]}$2\n$1caBundle: ${authority}`);
   }
 
-  private async start(chart: Chart): Promise<void> {
+  private async start(chart: Chart, objects: readonly Rendered[]): Promise<void> {
     const { dir } = this.cluster;
     await this.daemons.get(chart)?.stop();
     for (const end of ["crt", "key"]) writeFileSync(join(dir, `tls.${end}`), readFileSync(join(dir, `cluster.${end}`)));
+    const { data } = parse(objects.find(({ kind }) => kind === "ConfigMap")?.text ?? "");
+    const given = parse(data["controller_manager_config.yaml"]);
     const settings = {
-      ...(chart === "kueue" && { ...this.kueueSettings(), featureGates: { VisibilityOnDemand: false } }),
-      apiVersion: API_VERSIONS[chart],
-      kind: "Configuration",
+      ...given,
+      ...(chart === "kueue" && { featureGates: { ...given.featureGates, VisibilityOnDemand: false } }),
       webhook: { host: this.address, port: PORTS[chart], certDir: dir },
       internalCertManagement: { enable: false },
       leaderElection: { leaderElect: false },
@@ -124,13 +128,4 @@ export class Charts {
     const confine = chart === "kueue" ? [join(await podTools(), "bwrap"), ...view, "--die-with-parent", "--"] : [];
     this.daemons.set(chart, new Daemon([...confine, program, ...flags], join(dir, `${chart}.log`), { cwd: dir }));
   }
-}
-
-/** By name. A file's is `group_plural.yaml`. */
-function definitionsIn(dir: string): [string, string][] {
-  const folder = join(dir, "crd/bases");
-  return readdirSync(folder).map((file) => [
-    file.replace(/^(.*)_(.*)\.yaml$/, "$2.$1"),
-    readFileSync(join(folder, file), "utf8"),
-  ]);
 }

@@ -12,7 +12,7 @@ import { STAND_IN_INDEX } from "../tools/simulated-libtpu";
 import { pullImage } from "./images";
 import { chipsIn, machineType } from "./machines";
 import { GATEWAY } from "./network";
-import { expand, variablesOf, volumeFolder, Waiting, type PodSetting } from "./pod-inputs";
+import { expand, refusesWrites, variablesOf, volumeFolder, Waiting, type PodSetting } from "./pod-inputs";
 import { topologyOf, TPU } from "./pools";
 import { Daemon } from "./processes";
 import { podTools } from "./tools";
@@ -106,7 +106,11 @@ export class Container {
       ...Object.values(CACHES).flatMap((path) => ["--bind", path, path]),
     ];
     for (const { name, mountPath, subPath = "", readOnly } of spec.volumeMounts ?? []) {
-      mounts.push(readOnly ? "--ro-bind" : "--bind", join(await volumeFolder(setting, name), subPath), mountPath);
+      mounts.push(
+        readOnly || refusesWrites(setting, name) ? "--ro-bind" : "--bind",
+        join(await volumeFolder(setting, name), subPath),
+        mountPath,
+      );
     }
     const isolation = ["--unshare-pid", "--unshare-ipc", "--unshare-uts", "--die-with-parent", "--cap-drop", "ALL"];
     const where = ["--hostname", hostname, "--chdir", spec.workingDir ?? "/root"];
@@ -173,5 +177,6 @@ async function attachChips({ cluster, pod, pool, index }: PodSetting, root: stri
   const has = (fault: string) => Boolean(cluster.cloud.fault(fault, devices.length > 1 ? slice.worker : index));
   const present = has("no-chip") ? 0 : count - Number(has("missing-chip"));
   fitChips(root, { count, pciDevice: tpu.pci, driver: tpu.driver, slice }, present);
+  if (has("wrong-sum")) write(join(root, "etc/wrong-sum"), "");
   return env;
 }

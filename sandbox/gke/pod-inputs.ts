@@ -67,6 +67,16 @@ export async function variablesOf(setting: PodSetting, container: Json): Promise
   return env;
 }
 
+/**
+ * Google answers the writes of a pod's own identity with HTTP 412 if the bucket lacks uniform access. Here they fail as on
+ * a read-only disk. Source: the troubleshooting page of gcsfuse's CSI driver.
+ */
+export function refusesWrites({ cluster, pod }: PodSetting, name: string): boolean {
+  const volume = pod.spec.volumes.find((other: Json) => other.name === name);
+  const bucket = cluster.cloud.table("buckets")[volume.csi?.volumeAttributes?.bucketName];
+  return Boolean(bucket) && !bucket.iamConfiguration?.uniformBucketLevelAccess?.enabled;
+}
+
 /** Fills a volume, and gives its folder on this machine. A bucket is a folder too, and any other volume is empty. */
 export async function volumeFolder(setting: PodSetting, name: string): Promise<string> {
   const { cluster, pod } = setting;

@@ -6,6 +6,7 @@ import { SandboxError } from "../say";
 import { need, run } from "../tools/programs";
 
 const START_SECONDS = 300;
+const CONFINERS = ["setpriv", "nsenter", "bwrap"];
 
 /** A program that writes to a log, and that the kernel ends if the sandbox dies. */
 export class Daemon {
@@ -46,6 +47,21 @@ export class Daemon {
 
   tail(characters: number): string {
     return readFileSync(this.log, "utf8").slice(-characters);
+  }
+
+  /** Sends SIGTERM to the program itself, past those that confine it. */
+  terminate(): void {
+    const inside = (pid: number): number => {
+      if (!CONFINERS.includes(readFileSync(`/proc/${pid}/comm`, "utf8").trim())) return pid;
+      const [child] = readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").split(" ");
+      return inside(Number(child || NaN));
+    };
+    try {
+      if (this.running) process.kill(inside(this.process.pid ?? NaN), "SIGTERM");
+    } catch {
+      // It has only just started, or has just ended.
+      this.process.kill("SIGKILL");
+    }
   }
 
   async stop(): Promise<void> {

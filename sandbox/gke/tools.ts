@@ -36,25 +36,29 @@ export async function kubeRay(): Promise<{ operator: string; definitions: string
 }
 
 /**
- * The controllers that a Helm release can install, by the names of their charts. Kueue needs a later KubeRay and
- * controller-runtime than `operators` has. The two lists agree on all else, so Go compiles Kubernetes' libraries once.
+ * The controllers that a Helm release can install, by the names of their charts. They need later libraries than KubeRay.
+ * A release of an `earlier` version gets the same controller, which spares building two of each.
  */
 export const CHARTS = {
-  jobset: { version: "0.11.1", module: "operators", program: "sigs.k8s.io/jobset" },
-  kueue: { version: "0.17.8", module: "kueue", program: "sigs.k8s.io/kueue/cmd/kueue" },
-} as const;
+  jobset: { version: "0.12.0", earlier: ["0.11.1"], program: "sigs.k8s.io/jobset" },
+  kueue: { version: "0.19.2", earlier: ["0.17.8"], program: "sigs.k8s.io/kueue/cmd/kueue" },
+};
 
 export type Chart = keyof typeof CHARTS;
 
-/** A folder with the `controller`, and its `crd` and `webhook` folders as its source has them. */
+/** A folder with the `controller`, and the `chart` as its Go module has it. */
 export function chartTools(chart: Chart): Promise<string> {
-  const { version, module, program } = CHARTS[chart];
+  const { version, program } = CHARTS[chart];
   return cached(`${chart}-${version}`, `building the controller of ${chart}, for some minutes`, async (dir) => {
-    await goBuild(module, program, join(dir, "controller"));
-    const source = await goSource(module, `sigs.k8s.io/${chart}`);
-    const parts = ["crd", "webhook"].map((part) => join(source, "config/components", part));
-    await run("cp", ["-r", "--no-preserve=mode", ...parts, dir]);
+    await goBuild("kueue", program, join(dir, "controller"));
+    const source = await goSource("kueue", `sigs.k8s.io/${chart}`);
+    await run("cp", ["-r", "--no-preserve=mode", join(source, "charts", chart), join(dir, "chart")]);
   });
+}
+
+export async function helm(): Promise<string> {
+  const dir = await cached("helm-4.2.0", "fetching Helm", (dir) => condaInstall(dir, ["kubernetes-helm=4.2.0"]));
+  return join(dir, "env/bin/helm");
 }
 
 /** The folder that holds bubblewrap, which confines pods, and the wget that KubeRay's probes call. */
@@ -69,5 +73,5 @@ export async function prepareGkeTools(): Promise<void> {
     .then(kubernetesProvider)
     .then(() => chartTools("kueue"))
     .then(() => chartTools("jobset"));
-  await Promise.all([builds, controlPlaneTools().then(podTools), ...USUAL_IMAGES.map(pullImage)]);
+  await Promise.all([builds, controlPlaneTools().then(podTools).then(helm), ...USUAL_IMAGES.map(pullImage)]);
 }

@@ -15,7 +15,7 @@ REPO = Path(__file__).parents[2]
 NETWORK = f"127.{100 + os.getpid() % 100}.{os.getpid() // 100 % 256}."
 ADDRESS = f"{NETWORK}1"
 
-# Only the cluster's DNS and the kubelet's file are put in place.
+# Only the cluster's DNS and the kubelet's file are put in place, and with SEEN what the framework would tell.
 POD = """
 import json, os, socket, sys
 from agent import bundle
@@ -26,6 +26,10 @@ connect = socket.create_connection
 def by_name(to, *more):
     return connect((os.environ["NETWORK"] + str(int(to[0][6]) + 1), to[1]) if to[0].endswith(".s") else to, *more)
 socket.create_connection = by_name
+if "SEEN" in os.environ:
+    from agent.devices import host_check
+    host_check.run_probe = lambda *_: (json.loads(os.environ["SEEN"]), 0, "")
+    main.host.resolves = bool
 main.main()
 """
 
@@ -55,13 +59,14 @@ class TpuJob:
         self.folder, self.log = folder, folder / "pod.log"
         env = {"PULUMI_TPU_SETTINGS": json.dumps({"secrets": secrets}), "PULUMI_TPU_RESTARTS": str(hasty_runs)}
         with open(self.log, "w") as log:
-            self.process = start_pod(folder, 0, {"hosts": 1, **command, **settings}, log, **env)
+            self.process = start_pod(folder, 0, {"hosts": 1, "stopSeconds": 30, **command, **settings}, log, **env)
 
     def ending(self):
         verdict = {0: "done", 143: "again"}.get(self.process.wait(60), "crashed")
-        if verdict == "crashed":
-            assert outcome.read_outcome((self.folder / "message-0").read_text())["finding"]
-        return verdict
+        if verdict != "crashed":
+            return verdict
+        kind = outcome.read_outcome((self.folder / "message-0").read_text())["finding"][0]
+        return "out of time" if kind == "time-limit" else verdict
 
     def is_ready(self):
         return (self.folder / "started-0").exists()
@@ -88,6 +93,8 @@ class SliceService:
     def ending(self):
         if self.process.wait(60) == 0:
             return "done"
+        if "timeLimitSeconds" in health.read(self.folder):
+            return "out of time"
         return "crashed" if health.read_history(self.folder)["due"] else "again"
 
     def is_ready(self):

@@ -11,6 +11,9 @@ import time
 import pytest
 from runners import ADDRESS, SliceService, TpuJob
 
+from agent.failure import HostFailure
+from agent.jobs import health, services
+
 JAX_LINE = "echo 'W0101 preemption_notifier.cc:89] SIGTERM caught at 2027-01-01'"
 FOREVER = "while :; do sleep 0.1; done"
 
@@ -57,6 +60,10 @@ def until(holds):
         ("exit 143", {"hasty_runs": 3}, "again"),
         ("exit 143", {"hasty_runs": 4}, "crashed"),
         (JAX_LINE, {"hasty_runs": 4}, "crashed"),
+        ("true", {"timeLimitSeconds": 600}, "done"),
+        ("false", {"timeLimitSeconds": 600}, "crashed"),
+        (FOREVER, {"timeLimitSeconds": 1}, "out of time"),
+        (f"trap '' TERM; {FOREVER}", {"timeLimitSeconds": 1, "stopSeconds": 1}, "out of time"),
     ],
 )
 def test_how_a_run_ends(run, command, settings, ending):
@@ -70,6 +77,24 @@ def test_a_program_that_saves_on_sigterm_gets_the_time_and_is_not_done(run, tmp_
     runner.process.send_signal(signal.SIGTERM)
     assert runner.ending() == "again"
     assert (tmp_path / "saved").exists()
+
+
+def test_a_program_saves_at_its_time_limit_and_is_not_done(run, tmp_path):
+    runner = run(f"trap 'touch {tmp_path}/saved; exit 0' TERM; {FOREVER}", timeLimitSeconds=2)
+    assert runner.ending() == "out of time"
+    assert (tmp_path / "saved").exists()
+
+
+def test_a_service_counts_its_earlier_runs_and_does_not_start_once_its_time_is_up(tmp_path):
+    services.folder_of("job").mkdir(parents=True)
+    health.write_ran(services.folder_of("job"), 599)
+    script = {"script": f"echo ran >> {tmp_path}/runs; {FOREVER}"}
+    assert SliceService(tmp_path, script, timeLimitSeconds=600).ending() == "out of time"
+    again = SliceService(tmp_path, script, timeLimitSeconds=600)
+    again.process.wait(60)
+    assert (health.read(again.folder)["state"], (tmp_path / "runs").read_text()) == ("failed", "ran\n")
+    with pytest.raises(HostFailure, match="has run for its timeLimitSeconds of 600"):
+        again.is_ready()
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """A job's pods as real processes, each on a loopback address of its own, and Kueue's reasons."""
 
 import base64
+import json
 import os
 import signal
 import subprocess
@@ -16,8 +17,9 @@ from agent.pods import admission, job_run, job_watch, outcome
 def start(tmp_path):
     started = []
 
-    def start_one(index, script, hosts=2, **request):
-        started.append(start_pod(tmp_path, index, {"script": script, "hosts": hosts, **request}, subprocess.PIPE))
+    def start_one(index, script, hosts=2, env=(), **request):
+        whole = {"script": script, "hosts": hosts, **request}
+        started.append(start_pod(tmp_path, index, whole, subprocess.PIPE, **dict(env)))
         return started[-1]
 
     yield start_one
@@ -57,11 +59,70 @@ def test_a_crash_is_held_back_while_a_peer_is_lost(start, tmp_path):
     assert peer.wait() == 143
 
 
+def test_a_crash_for_want_of_a_peer_that_nobody_reports_is_no_crash(start, tmp_path):
+    """A negative stopSeconds takes the wait for a report away."""
+    wait = "echo running; until test -e lost; do sleep 0.1; done; exit 1"
+    lost, peer = (
+        start(0, "echo running; while test -d . && ! test -e lost; do sleep 0.1; done"),
+        start(1, wait, stopSeconds=-30),
+    )
+    read_until(lost, "running")
+    read_until(peer, "running")
+    lost.kill()
+    lost.wait()
+    (tmp_path / "lost").touch()
+    assert peer.wait(20) == 143
+
+
+def test_a_pod_that_never_hears_from_another_ends(start, tmp_path):
+    assert start(0, "true", env={"PULUMI_TPU_SETTINGS": '{"startSeconds": 0.5}'}).wait(20) == 1
+    assert finding_of(tmp_path, 0) == ["pod-unreached", "job-0-1.s has not answered on port 8490 for 1 s"]
+
+
+RIGHT = {"stage": "done", "platform": "tpu", "local": 4, "global": 8, "sum": 36, "versions": {"jax": "0.10.2"}}
+PROBE = {"framework": "jax", "expect": {"platform": "tpu", "local": 4, "global": 8}}
+
+
+def start_proving(start, index, **seen):
+    place = {"TPU_WORKER_ID": str(index), "TPU_WORKER_HOSTNAMES": "job-0-0.s,job-0-1.s"}
+    return start(index, "touch trained", probe=PROBE, env={**place, "SEEN": json.dumps({**RIGHT, **seen})})
+
+
+def finding_of(folder, index):
+    return outcome.read_outcome((folder / f"message-{index}").read_text())["finding"][:2]
+
+
+def test_pods_that_are_proven_run_the_program(start, tmp_path):
+    assert [pod.wait(60) for pod in [start_proving(start, 0), start_proving(start, 1)]] == [0, 0]
+    assert (tmp_path / "trained").exists()
+
+
+@pytest.mark.parametrize(
+    ("seen", "kind"), [({"sum": 35}, "wrong-sum"), ({"sum": None}, "wrong-sum"), ({"global": 4}, "shape-math")]
+)
+def test_a_wrong_sum_or_count_on_one_pod_reaches_no_program(start, tmp_path, seen, kind):
+    right, wrong = start_proving(start, 0), start_proving(start, 1, **seen)
+    read_until(right, outcome.MARK)
+    assert wrong.wait(60) == 1
+    assert finding_of(tmp_path, 1)[0] == kind
+    right.terminate()
+    assert (right.wait(60), (tmp_path / "trained").exists()) == (143, False)
+
+
+def test_pods_whose_images_differ_run_no_program(start, tmp_path):
+    pods = [start_proving(start, 0), start_proving(start, 1, versions={"jax": "0.10.1"})]
+    while all(pod.poll() is None for pod in pods):
+        time.sleep(0.05)
+    first = next(index for index, pod in enumerate(pods) if pod.poll() is not None)
+    assert finding_of(tmp_path, first) == ["version-skew", "job-0-1.s: it has jax 0.10.1; the others have 0.10.2"]
+    assert not (tmp_path / "trained").exists()
+
+
 def test_a_crash_after_a_peer_has_succeeded_is_not_held_back(start, tmp_path):
     done, late = start(0, "true"), start(1, "until test -e done; do sleep 0.1; done; echo cannot save; exit 4")
     assert done.wait() == 0
     (tmp_path / "done").touch()
-    assert late.wait(job_run.LOSS_SECONDS / 2) == 4
+    assert late.wait(60) == 4
     left = outcome.read_outcome((tmp_path / "message-1").read_text())
     assert left == {"finding": ["job-crash", "it exited with status 4", "cannot save"]}
 

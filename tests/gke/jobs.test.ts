@@ -1,5 +1,5 @@
 // Training on the real JobSet and Kueue, in a cluster that has both. Each test goes on from the last.
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { RESTARTS_LABEL } from "../../dist/catalog/batch";
@@ -168,6 +168,7 @@ test("a job that asks for it starts again with no restart allowed, is ready by i
   const script = `
     [ "$PULUMI_TPU_WORKER" = 1 ] || sleep 600
     [ -e /checkpoints/saved ] || { touch /checkpoints/saved; exit 75; }
+    trap 'sleep 2; touch /checkpoints/last-save' TERM
     echo resumed with ${SECRET} and "$KEY"; sleep 600`;
   const args = 'slices: 1, restartExitCodes: [75], readiness: { log: "resumed" }, secrets: ["theirs"]';
   const job = `unchecked("saver", { ${args}, command: pulumi.secret(${JSON.stringify(script)}) });`;
@@ -180,6 +181,162 @@ test("a job that asks for it starts again with no restart allowed, is ready by i
   expect(pods[0].metadata.labels[RESTARTS_LABEL]).toBe("1");
   expect(JSON.stringify(pods)).not.toContain(SECRET);
   await kube.call("DELETE", `${NAMESPACE}/secrets/theirs`);
+});
+
+const SMALL = `
+const small = new tpu.TpuNodePool("small", {
+  cluster, acceleratorType: "v5e-4", zone: "europe-west4-b", capacity: "spot", slices: 3, verify: { enabled: false },
+}).placement;
+const alone = { placement: small, slices: 1, queue: undefined };`;
+const podsOf = (name: string) =>
+  kubeOf(project).list(`${NAMESPACE}/pods?labelSelector=jobset.sigs.k8s.io/jobset-name=${name}-sandbox`);
+const inBucket = (name: string) => join(project.cloud.dir, "buckets/work", name);
+const flat = (text: string) => text.replace(/\s+/g, " ");
+
+describe("a deploy of jobs that must not go on", () => {
+  let text: string;
+  let shown: { code: number | null; stdout: string };
+
+  beforeAll(async () => {
+    await project.faults("wrong-sum");
+    text = await project
+      .program(
+        `${BASE + SMALL}
+        job("unproven", { ...alone, command: "touch /checkpoints/trained" });
+        unchecked("timed", { ...alone, command: "sleep 6; exit 143", timeLimitSeconds: 9, waitForEnd: true });
+        unchecked("filler", { ...alone, command: "truncate -s 200G /tmp/all; sleep 600", waitForEnd: true });
+        job("short", {
+          queue: undefined, slices: 3, placement: { ...placement, maxSlices: 3 }, command: "true",
+          verify: { enabled: false, timeoutSeconds: 20 },
+        });
+        unchecked("steady", { command: "true", placement: tpu.resolvePlacement({ acceleratorType: "v5e-8", chipsPerHost: 4 }) });`,
+      )
+      .engine.upFails("--skip-preview", "--continue-on-error");
+    await project.faults();
+    shown = await project.cli("status");
+    shown.stdout = flat(shown.stdout);
+  });
+
+  test("gives the job that it removes the time for a last save", () => {
+    expect(existsSync(inBucket("last-save"))).toBe(true);
+  });
+
+  test("keeps the program off chips that add up wrongly, with a fix for a node", () => {
+    expect(existsSync(inBucket("trained"))).toBe(false);
+    expect(text).toMatch(/"unproven" failed on pod \S+\s+wrong-sum: 1 \+ ... \+ 4 across the devices came to 11/);
+    expect(shown.stdout).toMatch(/"unproven" has failed: pod \S+ wrong-sum: .*? Fix: Do not train .*? `kubectl drain/);
+    expect(text).not.toContain("NAME-0");
+  });
+
+  test("ends one whose runs add up to its time limit", async () => {
+    expect(text).toMatch(/"timed" failed\.\s+time-limit: it has run for its timeLimitSeconds of 9/);
+    expect(shown.stdout).toContain('"timed" has failed: it has run for its timeLimitSeconds of 9.');
+    expect((await jobSet("timed")).status.terminalState).toBe("Failed");
+  });
+
+  test("counts a full disk as a crash", () => {
+    expect(text).toMatch(/"filler" failed\.\s+pod-disk: pod \S+ The node was low on resource: ephemeral-storage/);
+    expect(shown.stdout).toMatch(/"filler" has failed: pod \S+ The node was low on resource/);
+  });
+
+  test("withdraws one that cannot get all its slices", async () => {
+    expect(text).toContain("The job was withdrawn");
+    expect(shown).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining('"short" was withdrawn, as its deploy failed'),
+    });
+    await until(async () => (await podsOf("short")).length === 0);
+  });
+
+  test("does not run an on-demand job on a spot quota", () => {
+    expect(text).toMatch(/"steady" can never start\.\s+never-admitted: .*doesn't match node affinity/);
+  });
+});
+
+describe("in a queue that covers only chips", () => {
+  const api = "/apis/kueue.x-k8s.io/v1beta2";
+  const objects = [
+    ["resourceflavors", "ResourceFlavor", {}],
+    [
+      "clusterqueues",
+      "ClusterQueue",
+      {
+        namespaceSelector: {},
+        resourceGroups: [
+          {
+            coveredResources: ["google.com/tpu"],
+            flavors: [{ name: "theirs", resources: [{ name: "google.com/tpu", nominalQuota: 16 }] }],
+          },
+        ],
+      },
+    ],
+    ["namespaces/default/localqueues", "LocalQueue", { clusterQueue: "theirs" }],
+  ] as const;
+  const GATHERER = `job("gatherer", {
+    queue: "theirs", stopSeconds: 1, readiness: { seconds: 1 }, verify: { enabled: false, timeoutSeconds: 20, whenBusy: "skip" },
+    command: 'until [ -e /checkpoints/lost ]; do sleep 0.2; done; exit 1',
+  });`;
+  const stateIs = (state: string) => until(async () => (await sleep(1000).then(status))[0].state === state);
+
+  beforeAll(async () => {
+    for (const [path, kind, spec] of objects) {
+      const object = { apiVersion: api.slice("/apis/".length), kind, metadata: { name: "theirs" }, spec };
+      await kubeOf(project).call("POST", `${api}/${path}`, object);
+    }
+  });
+  afterAll(async () => {
+    for (const [path] of objects) await kubeOf(project).call("DELETE", `${api}/${path}/theirs`);
+  });
+
+  test("a job with one of its slices is withdrawn, asked for again, gives it up, and starts once both are free", async () => {
+    const kube = kubeOf(project);
+    const nodes = (await kube.list("/api/v1/nodes")).filter(({ metadata }) => metadata.name.includes("v5e-sandbox-1"));
+    const containers = [{ name: "hold", image: "team/train:1", resources: { limits: { "google.com/tpu": 4 } } }];
+    for (const [index, { metadata }] of nodes.entries())
+      await kube.call("POST", `${NAMESPACE}/pods`, {
+        metadata: { name: `holder-${index}`, labels: { holder: "yes" } },
+        spec: { containers, nodeName: metadata.name },
+      });
+    const failure = await project.program(BASE + GATHERER.replace('"skip"', '"fail"')).engine.upFails("--skip-preview");
+    expect(failure).toMatch(/slices-missing: it has 2 of its 4 hosts[^]*The job was withdrawn/);
+    await until(async () => (await podsOf("gatherer")).length === 0);
+    const { text } = await project.program(BASE + GATHERER).engine.up("--skip-preview");
+    expect(text).toContain('The job "gatherer" is queued');
+    await until(async () => (await podsOf("gatherer")).length === 0);
+    const shown = await project.cli("status");
+    expect(shown.code).toBe(1);
+    expect(flat(shown.stdout)).toContain("It has given its slices up once, as it held 2 of its 4 hosts for 20 s");
+    await kube.call("DELETE", `${NAMESPACE}/pods?labelSelector=holder`);
+    await stateIs("running");
+    expect((await project.cli("status")).code).toBe(0);
+  });
+
+  test("a silent node is no crash, though a peer fails for want of it and no restart is allowed", async () => {
+    const before = (await jobSet("gatherer")).status.restarts ?? 0;
+    await project.faults("silent-node:1");
+    await until(async () => (await podsOf("gatherer")).some(({ metadata }) => metadata.deletionTimestamp));
+    writeFileSync(inBucket("lost"), "");
+    const first = () => kubeOf(project).call("GET", "/apis/batch/v1/namespaces/default/jobs/gatherer-sandbox-slice-0");
+    await until(async () => (await first()).status.conditions?.some(({ type }: any) => type === "FailureTarget"));
+    rmSync(inBucket("lost"));
+    await project.faults();
+    await until(async () => (await jobSet("gatherer")).status.restarts > before);
+    await stateIs("running");
+    expect(await status()).toEqual([{ name: "gatherer", state: "running", hosts: 4, restarts: 0 }]);
+    expect(flat((await project.cli("status")).stdout)).toMatch(/has had \d restarts? with no crash/);
+  });
+});
+
+test("a bucket that would refuse the pods' writes is refused at preview", async () => {
+  await google(project, "POST", "storage/v1/b?project=sandbox-project", { name: "by-acl", location: "europe-west4" });
+  const mounting = (more: string) =>
+    project.program(
+      `${BASE} unchecked("saver", { command: "true", buckets: [{ bucket: "by-acl", path: "/runs", ${more} }] });`,
+    );
+  expect(await mounting("grantAccess: false").engine.previewFails()).toContain(
+    'TpuJob "saver": The bucket "by-acl" lacks uniform',
+  );
+  await google(project, "DELETE", "storage/v1/b/by-acl").catch(() => undefined);
 });
 
 test("a destroy leaves the cluster as it was found", async () => {

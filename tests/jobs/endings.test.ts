@@ -142,6 +142,23 @@ describe("on one spot host", () => {
     expect(ran()).toBe("one one two two");
   });
 
+  test("a job's time limit counts its time on a slice that is gone, and a higher one lets it go on", async () => {
+    const use = (limit: number) =>
+      project.program(`${SLICE}
+        new tpu.SliceService("job", { access, command: "sleep 600", readiness: { seconds: 1 }, timeLimitSeconds: ${limit} });`);
+    await use(3).up("--skip-preview");
+    await until(async () => (await status("job")).state === "failed");
+    expect(await project.cli("status")).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/has failed, as it has run for its\s+timeLimitSeconds of 3/),
+    });
+    await project.faults("preempt");
+    expect(await project.upFails()).toContain("time-limit: it has run for its timeLimitSeconds of 3");
+    await until(() => hasEnded("job"));
+    expect(serviceLog(project, "job")).not.toContain("] running");
+    expect((await use(600).up()).text).toContain('The job "job" is running.');
+  });
+
   test("a job's state and its count of restarts survive a disk that it fills", async () => {
     await project.program(SLICE).up("--skip-preview");
     await project.faults("small-disk");

@@ -51,6 +51,12 @@ describe("a stack file", () => {
     expect(await rulebook.findings(subjectsOf(environment, { stack: "dev", defaultLabels: {} }))).toMatchObject([
       { message: expect.stringMatching(/TpuJob "alone": This brings the stack to 80 chips/) },
     ]);
+    const selfQueued = {
+      cluster,
+      pools: { pool: { ...pool, queue: "team" } },
+      queues: { team: { quotas: { slices: 1 } } },
+    };
+    expect(() => read(selfQueued)).toThrow('tpu:pools.pool.queue "team" is made only after the pools are checked');
     const unplaced = { jobs: { train: { command: "true" } } };
     expect(read({ cluster, pools: { pool }, ...unplaced }).jobs.train).toEqual({ command: "true" });
     expect(() => read({ cluster, pools: { a: pool, b: pool }, ...unplaced })).toThrow(

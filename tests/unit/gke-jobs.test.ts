@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { Problems } from "../../dist/catalog/problems";
 import { planJob } from "../../dist/components/gke-jobs/job-plan";
 import { planQueue } from "../../dist/components/gke-jobs/queue-plan";
 import { planCluster } from "../../dist/components/gke/cluster-plan";
@@ -29,6 +30,16 @@ describe("bad input", () => {
     [{ timeoutSeconds: 60 }, "timeoutSeconds means nothing without waitForEnd"],
     [{ source: "no-such-folder" }, 'source "no-such-folder" is not a directory'],
   ])("to a job: %j", (args, words) => expect(() => job(args)).toThrow(words));
+
+  test("a stopSeconds that a preemption would cut short gets a warning", () => {
+    const warningsOf = (args: object) => {
+      const problems = new Problems();
+      planJob(problems, { cluster, placement: { ...placement, capacity: "spot" }, command: "true", ...args }, "train");
+      return problems.warnings;
+    };
+    expect(warningsOf({ stopSeconds: 120 })).toEqual([expect.stringContaining("GKE gives a pod 15 s")]);
+    expect(warningsOf({ stopSeconds: 15 })).toEqual([]);
+  });
 
   test("a component's long name is cut to fit, and only a given one is refused", () => {
     expect(job({ slices: 12 }, "A very long name. ".repeat(9)).name).toHaveLength(40);
@@ -100,14 +111,15 @@ describe("under mocks", () => {
       job("awaited", { ...same, readiness: { log: "step" } });
       job("unwatched", { ...same, verify: { enabled: false }, waitForEnd: true });
       job("other", { ...same, env: { A: "1", B: "3" } });
-      job("single", { queue: undefined, slices: 3, placement: tpu.resolvePlacement({ acceleratorType: "v5e-4", capacity: "spot" }) });`);
+      job("timed", { ...same, timeLimitSeconds: 60 });
+      job("single", { queue: undefined, placement: tpu.resolvePlacement({ acceleratorType: "v5e-4", capacity: "spot" }) });`);
   });
 
   test("a job claims no proof, and only an edit that means something restarts it", () => {
     expect(found.kept.devices).toMatchObject({ proven: false });
     expect(
-      ["respelt", "unwatched", "other", "patient", "awaited"].map((name) => runOf(name) === runOf("first")),
-    ).toEqual([true, true, false, false, false]);
+      ["respelt", "unwatched", "other", "patient", "awaited", "timed"].map((name) => runOf(name) === runOf("first")),
+    ).toEqual([true, true, false, false, false, false]);
   });
 
   test("slices of one host share their pool, so only larger ones get one to themselves", () => {
@@ -122,7 +134,7 @@ describe("under mocks", () => {
       .map(({ type, name, inputs }) => ({ type, name, props: inputs }));
     const names = async (rule: string, config: object) =>
       [...new Set((await violations(rule, config, ...declared)).map((line) => line.split(":")[0]))].sort();
-    expect((await violations("max-chips-per-stack", { maxChips: 43 }, ...declared))[0]).toContain("to 44 chips");
+    expect((await violations("max-chips-per-stack", { maxChips: 35 }, ...declared))[0]).toContain("to 36 chips");
     expect(await names("allowed-capacity", { capacities: ["spot"] })).toEqual(["first", "team"]);
     expect(await names("pinned-runtime", {})).toEqual(["first", "single"]);
     expect(await names("required-labels", { labels: ["team"] })).toEqual([]);
