@@ -12,6 +12,7 @@ from typing import Any, Iterable, Mapping, Sequence
 
 from agent import output
 from agent.failure import HostFailure
+from agent.pods import host
 
 PORT = 8490
 CONNECT_SECONDS = 5
@@ -77,13 +78,18 @@ class Peers:
         return b"" if worker in self.done else NOT_YET
 
     def wait_for_all(self, versions: Mapping[str, str], seconds: float) -> dict[int, Any]:
-        """Gives the versions that each has proven. A framework would give up on its peers within minutes."""
-        self.proof, found = json.dumps(versions).encode(), {}
+        """Gives the versions that each has proven. A framework would give up on its peers within minutes.
+
+        The job's keeper ends a wait for pods that have no node. This ends once all have had an address for `seconds`.
+        """
+        self.proof, found, were_there = json.dumps(versions).encode(), {}, False
         reminder, deadline = time.monotonic() + REMINDER_SECONDS, time.monotonic() + seconds
         for worker, name in enumerate(self.names):
             while (answer := self.ask(worker)) == NOT_YET:
                 if time.monotonic() > deadline:
-                    raise HostFailure("pod-unreached", f"{name} has not answered on port {PORT} for {seconds:.0f} s")
+                    if were_there:
+                        raise HostFailure("pod-unreached", f"{name} has an address, and no proof on port {PORT}")
+                    were_there, deadline = all(map(host.resolves, self.names)), time.monotonic() + seconds
                 if time.monotonic() > reminder:
                     output.say(f"pulumi-tpu: waiting for {name} to prove its devices")
                     reminder += REMINDER_SECONDS

@@ -56,8 +56,7 @@ def run(request: dict[str, Any]) -> Any:
     peers = Peers(names, worker, os.environ["PULUMI_TPU_ADDRESS"])
     first = worker - worker % len(hosts)
     seen = prove(request, peers, range(first, first + len(hosts))) if request.get("probe") else None
-    # The job's keeper ends a wait for slices sooner. This ends one for pods that cannot be reached.
-    patience = 2 * request["settings"].get("startSeconds", float("inf"))
+    patience = request["settings"].get("startSeconds", float("inf"))
     versions = peers.wait_for_all(seen["versions"] if seen else {}, patience)
     if seen:
         judge({at: {**seen, "versions": its} for at, its in versions.items()}, request["probe"], names)

@@ -26,10 +26,10 @@ connect = socket.create_connection
 def by_name(to, *more):
     return connect((os.environ["NETWORK"] + str(int(to[0][6]) + 1), to[1]) if to[0].endswith(".s") else to, *more)
 socket.create_connection = by_name
+main.host.resolves = lambda name: not os.path.exists("unplaced")
 if "SEEN" in os.environ:
     from agent.devices import host_check
     host_check.run_probe = lambda *_: (json.loads(os.environ["SEEN"]), 0, "")
-    main.host.resolves = bool
 main.main()
 """
 

@@ -11,6 +11,7 @@ import time
 import pytest
 from runners import ADDRESS, SliceService, TpuJob
 
+from agent import layout
 from agent.failure import HostFailure
 from agent.jobs import health, services
 
@@ -95,6 +96,14 @@ def test_a_service_counts_its_earlier_runs_and_does_not_start_once_its_time_is_u
     assert (health.read(again.folder)["state"], (tmp_path / "runs").read_text()) == ("failed", "ran\n")
     with pytest.raises(HostFailure, match="has run for its timeLimitSeconds of 600"):
         again.is_ready()
+
+
+def test_a_time_limit_is_refused_while_a_supervisor_runs_that_keeps_no_time(tmp_path):
+    runner = SliceService(tmp_path, {"script": "true"}, timeLimitSeconds=600)
+    runner.ending()
+    layout.write_record(runner.folder / "state.json", {"phase": "running", "since": time.time()})
+    with pytest.raises(HostFailure, match="timeLimitSeconds would not hold"):
+        runner.is_ready()
 
 
 @pytest.mark.parametrize(

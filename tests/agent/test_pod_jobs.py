@@ -74,9 +74,13 @@ def test_a_crash_for_want_of_a_peer_that_nobody_reports_is_no_crash(start, tmp_p
     assert peer.wait(20) == 143
 
 
-def test_a_pod_that_never_hears_from_another_ends(start, tmp_path):
-    assert start(0, "true", env={"PULUMI_TPU_SETTINGS": '{"startSeconds": 0.5}'}).wait(20) == 1
-    assert finding_of(tmp_path, 0) == ["pod-unreached", "job-0-1.s has not answered on port 8490 for 1 s"]
+def test_a_pod_waits_for_one_that_has_no_node_and_not_for_one_that_cannot_be_reached(start, tmp_path):
+    (tmp_path / "unplaced").touch()
+    pod = start(0, "true", env={"PULUMI_TPU_SETTINGS": '{"startSeconds": 0.1}'})
+    time.sleep(3)
+    assert pod.poll() is None
+    (tmp_path / "unplaced").unlink()
+    assert (pod.wait(20), finding_of(tmp_path, 0)[0]) == (1, "pod-unreached")
 
 
 RIGHT = {"stage": "done", "platform": "tpu", "local": 4, "global": 8, "sum": 36, "versions": {"jax": "0.10.2"}}

@@ -142,18 +142,18 @@ describe("on one spot host", () => {
     expect(ran()).toBe("one one two two");
   });
 
-  test("a job's time limit counts its time on a slice that is gone, and a higher one lets it go on", async () => {
+  test("a job's time limit holds on two hosts, counts its time on a slice that is gone, and a higher one lets it go on", async () => {
     const use = (limit: number) =>
-      project.program(`${SLICE}
+      project.program(`const { access } = ${vm("train", 'acceleratorType: "v4-16", zone: "us-central2-b", capacity: "spot"')};
         new tpu.SliceService("job", { access, command: "sleep 600", readiness: { seconds: 1 }, timeLimitSeconds: ${limit} });`);
-    await use(3).up("--skip-preview");
+    await use(8).up("--skip-preview");
     await until(async () => (await status("job")).state === "failed");
     expect(await project.cli("status")).toMatchObject({
       code: 1,
-      stdout: expect.stringMatching(/has failed, as it has run for its\s+timeLimitSeconds of 3/),
+      stdout: expect.stringMatching(/has failed, as it has run for its\s+timeLimitSeconds of 8/),
     });
     await project.faults("preempt");
-    expect(await project.upFails()).toContain("time-limit: it has run for its timeLimitSeconds of 3");
+    expect(await project.upFails()).toContain("time-limit: it has run for its timeLimitSeconds of 8");
     await until(() => hasEnded("job"));
     expect(serviceLog(project, "job")).not.toContain("] running");
     expect((await use(600).up()).text).toContain('The job "job" is running.');
