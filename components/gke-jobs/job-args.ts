@@ -15,7 +15,7 @@ export interface TpuJobArgs extends ProgramArgs, PodCheckArgs, PodIdentityArgs {
    */
   readonly command: pulumi.Input<string> | readonly pulumi.Input<string>[];
   /**
-   * With more than one, the `MEGASCALE_*` variables join them into one job. Each must then have several hosts.
+   * With more than one, the `MEGASCALE_*` variables join them into one job. Google supports that for slices of several hosts.
    * @default 1
    * @minimum 1
    * @maximum 1000

@@ -44,6 +44,13 @@ export function planJob(problems: Problems, given: TpuJobArgs, defaultName: stri
         "Save checkpoints as the job goes.",
     );
   }
+  // Source: the limitations on GKE's page how-to/tpu-multislice. The example of 0.2.0 did this, so it is not refused.
+  if (slices > 1 && slice?.hosts === 1) {
+    problems.warn(
+      `slices ${slices} of ${slice.acceleratorType} may not join, as Google supports Multislice on GKE only for slices of ` +
+        "several hosts. Use one larger slice, or a TpuJob for each.",
+    );
+  }
   const check = planCheck(problems, { ...args, runtime: withVariables(args) }, slice ? [slice] : []);
   const program = planProgram(problems, args, {
     forCode: "put it in source",

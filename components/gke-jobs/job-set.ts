@@ -4,7 +4,6 @@ import { EXCLUSIVE_TOPOLOGY, JOBSET_LABELS, RESTARTS_LABEL, TERMINATED } from ".
 import { METRICS_PORT, NODE_LABELS } from "../../catalog/gke";
 import { multisliceVariables } from "../../catalog/multislice";
 import { bucketAnnotations, bucketVolumes } from "../gke/buckets";
-import { refuseUnlessDeployed } from "../gke/new-refusal";
 import { ownCapacityOnly, podPlace } from "../gke/pod-place";
 import type { OwnSecrets, PodSoftware } from "../gke/pod-runtime";
 import { commandOf } from "../workloads/program";
@@ -48,7 +47,7 @@ export function exclusivePlacement({ slice }: JobPlan): Record<string, string> {
 }
 
 export function jobSetSpec(parts: Parts): pulumi.Inputs {
-  const { slice, maxRestarts } = parts.plan;
+  const { slice, slices, maxRestarts } = parts.plan;
   // Kubernetes marks a pod that it ends itself. That fails its Job with a reason of its own, which is not counted.
   const disrupted = { action: "FailJob", onPodConditions: [{ type: "DisruptionTarget", status: "True" }] };
   // The agent exits so when its program was told to end or has lost a peer, and never after a crash.
@@ -77,18 +76,8 @@ export function jobSetSpec(parts: Parts): pulumi.Inputs {
         { name: "ended", action: "FailJobSet", onJobFailureReasons: ["DeadlineExceeded"] },
       ],
     },
-    replicatedJobs: [{ name: REPLICATED_JOB, replicas: joinedSlices(parts), template: { spec } }],
+    replicatedJobs: [{ name: REPLICATED_JOB, replicas: slices, template: { spec } }],
   };
-}
-
-/** Source: the limitations on GKE's page how-to/tpu-multislice. */
-async function joinedSlices({ plan: { slice, slices }, software }: Parts): Promise<number> {
-  if (slices === 1 || slice.hosts > 1) return slices;
-  const problem =
-    `slices ${slices} of ${slice.acceleratorType} cannot be joined, as GKE's Multislice needs slices of several hosts; ` +
-    "use one larger slice, or a TpuJob for each.";
-  await refuseUnlessDeployed(software.scope.owner, problem, ["MEGASCALE_NUM_SLICES", '"parallelism":1,']);
-  return slices;
 }
 
 function podTemplate({ plan, software, serviceAccount, probe, sourceSecret }: Parts) {

@@ -31,14 +31,17 @@ describe("bad input", () => {
     [{ source: "no-such-folder" }, 'source "no-such-folder" is not a directory'],
   ])("to a job: %j", (args, words) => expect(() => job(args)).toThrow(words));
 
-  test("a stopSeconds that a preemption would cut short gets a warning", () => {
+  test("a stopSeconds that a preemption would cut short gets a warning, and so do single hosts as slices", () => {
     const warningsOf = (args: object) => {
       const problems = new Problems();
       planJob(problems, { cluster, placement: { ...placement, capacity: "spot" }, command: "true", ...args }, "train");
       return problems.warnings;
     };
     expect(warningsOf({ stopSeconds: 120 })).toEqual([expect.stringContaining("GKE gives a pod 15 s")]);
-    expect(warningsOf({ stopSeconds: 15 })).toEqual([]);
+    expect(warningsOf({ stopSeconds: 15, slices: 2 })).toEqual([]);
+    expect(warningsOf({ slices: 2, placement: resolvePlacement({ acceleratorType: "v5e-4" }) })).toEqual([
+      expect.stringContaining("only for slices of several hosts"),
+    ]);
   });
 
   test("a component's long name is cut to fit, and only a given one is refused", () => {

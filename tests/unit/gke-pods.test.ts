@@ -61,13 +61,6 @@ describe("pods with chips", () => {
   });
 });
 
-test("single hosts are not joined as slices", async () => {
-  const program = 'job("many", { slices: 2, placement: tpu.resolvePlacement({ acceleratorType: "v5e-4" }) });';
-  await expect(underMocks(SETTING + program)).rejects.toThrow(
-    'TpuJob "many": slices 2 of v5litepod-4 cannot be joined',
-  );
-});
-
 test("a secret in any argument of a job's pods is in no spec, and in the state only as a secret", async () => {
   const { resources } = await underMocks(`${SETTING}
     const secret = (word) => pulumi.secret("canary-" + word);

@@ -4,7 +4,8 @@ import * as tpu from "pulumi-tpu";
 const cluster = new tpu.TpuCluster("ml", { location: "europe-west4", jobSet: true, kueue: true }).access;
 const { placement } = new tpu.TpuNodePool("v5e", {
   cluster,
-  acceleratorType: "v5e-4",
+  acceleratorType: "v5e-8",
+  chipsPerHost: 4,
   zone: "europe-west4-b",
   capacity: "spot",
   autoscaling: { maxSlices: 2 },
