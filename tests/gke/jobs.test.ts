@@ -273,7 +273,7 @@ describe("in a queue that covers only chips", () => {
     ["namespaces/default/localqueues", "LocalQueue", { clusterQueue: "theirs" }],
   ] as const;
   const GATHERER = `job("gatherer", {
-    queue: "theirs", stopSeconds: 1, readiness: { seconds: 1 }, verify: { enabled: false, timeoutSeconds: 20, whenBusy: "skip" },
+    queue: "theirs", stopSeconds: 1, readiness: { seconds: 1 }, verify: { enabled: false, timeoutSeconds: 36, whenBusy: "skip" },
     command: 'until [ -e /checkpoints/lost ]; do sleep 0.2; done; exit 1',
   });`;
   const stateIs = (state: string) => until(async () => (await sleep(1000).then(status))[0].state === state);
@@ -305,7 +305,7 @@ describe("in a queue that covers only chips", () => {
     await until(async () => (await podsOf("gatherer")).length === 0);
     const shown = await project.cli("status");
     expect(shown.code).toBe(1);
-    expect(flat(shown.stdout)).toContain("It has given its slices up once, as it held 2 of its 4 hosts for 20 s");
+    expect(flat(shown.stdout)).toContain("It has given its slices up once, as it held 2 of its 4 hosts for 36 s");
     await kube.call("DELETE", `${NAMESPACE}/pods?labelSelector=holder`);
     await stateIs("running");
     expect((await project.cli("status")).code).toBe(0);
