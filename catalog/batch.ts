@@ -66,6 +66,7 @@ export const JOB_ANNOTATIONS = {
   withdrawn: "pulumi-tpu/withdrawn",
   run: "pulumi-tpu/run",
   succeeded: "pulumi-tpu/succeeded",
+  ended: "pulumi-tpu/ended",
 } as const;
 
 /** A job that has held some of its slices in vain so often in a row has failed. */

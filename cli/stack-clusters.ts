@@ -14,7 +14,9 @@ export async function inCluster(
   urn: string,
   kind: string,
 ) {
-  const saved = resources.find(({ parent, type }) => parent === urn && type.endsWith(`:${kind}`));
+  // After the deploy that has imported it, it is the child of the component's claim.
+  const family = [urn, ...resources.filter(({ parent }) => parent === urn).map((child) => child.urn)];
+  const saved = resources.find(({ parent = "", type }) => family.includes(parent) && type.endsWith(`:${kind}`));
   if (!saved) return undefined;
   const provider = resources.find((other) => saved.provider === `${other.urn}::${other.id}`);
   const [given, location, clusterName] = String(provider?.inputs?.clusterIdentifier).split("/");

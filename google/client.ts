@@ -22,7 +22,7 @@ const QUOTA_PROJECT = "x-goog-user-project";
 export type Api = keyof typeof APIS;
 
 export interface CallOptions {
-  readonly method?: "GET" | "POST" | "PATCH" | "DELETE";
+  readonly method?: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   readonly query?: Readonly<Record<string, string | undefined>>;
   readonly body?: unknown;
   /** Retryable failures are tried again, so a call must be safe to repeat or set this to 1. */

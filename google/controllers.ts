@@ -29,7 +29,7 @@ export async function whySilent(cluster: Kubernetes, controller: ControllerName)
   const { api, sample } = CONTROLLERS[controller];
   const body = { apiVersion: api, kind: sample.kind, metadata: { generateName: "pulumi-tpu-" }, spec: {} };
   try {
-    const answer = await cluster.stream(`/apis/${api}/${sample.path}?dryRun=All`, body);
+    const answer = await cluster.stream(`/apis/${api}/${sample.path}?dryRun=All`, { method: "POST", body });
     return answer?.resume() ? undefined : `the cluster does not serve ${api}`;
   } catch (error) {
     const { code = 500, evidence } = Failure.from(error).parts;

@@ -17,6 +17,12 @@ export interface JobRecord {
   readonly withdrawn?: string;
 }
 
+/** Whether a JobSet will never hold slices again unless a deploy asks for it. */
+export function isOver(annotations: Readonly<Record<string, string>> = {}, terminalState?: string): boolean {
+  const { ended, withdrawn } = recordIn(annotations);
+  return Boolean(terminalState || ended || withdrawn || annotations[JOB_ANNOTATIONS.ended]);
+}
+
 export function recordIn(annotations: Readonly<Record<string, string>> = {}): JobRecord {
   return {
     ...JSON.parse(annotations[JOB_ANNOTATIONS.record] ?? "{}"),

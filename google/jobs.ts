@@ -3,6 +3,7 @@ import { describeSeconds, secondsSince } from "../catalog/amounts";
 import { CONTROLLERS, JOBSET_LABELS, KUEUE_LABELS, TERMINATED } from "../catalog/batch";
 import { recordIn, type JobRecord } from "./job-record";
 import type { Condition, Kubernetes, Metadata } from "./kubernetes";
+import { ENDED } from "./objects";
 
 export type JobState = "queued" | "starting" | "running" | "done" | "failed" | "withdrawn";
 
@@ -65,6 +66,11 @@ export interface LiveJob {
   readonly pods: readonly { readonly worker: number; readonly name: string; readonly container: string }[];
 }
 
+const REMOVED = {
+  state: "failed",
+  reason: "its JobSet was deleted from outside before it was seen to succeed. To run it again, change its restartOn",
+} as const;
+
 /** Undefined if it does not exist. */
 export async function readJob(cluster: Kubernetes, namespace: string, name: string): Promise<LiveJob | undefined> {
   const [jobSet, all] = await Promise.all([
@@ -74,6 +80,15 @@ export async function readJob(cluster: Kubernetes, namespace: string, name: stri
   if (!jobSet) return undefined;
   const [{ replicas, template }] = jobSet.spec.replicatedJobs;
   const { completions } = template.spec;
+  const ended = jobSet.metadata.annotations?.[ENDED];
+  if (ended)
+    return {
+      ...(ended === "done" ? { state: "done" } : REMOVED),
+      restarts: 0,
+      interruptions: 0,
+      hosts: replicas * completions,
+      pods: [],
+    };
   const pods = all.filter(({ metadata }) => !metadata.deletionTimestamp);
   const record = recordIn(jobSet.metadata.annotations);
   const state = stateOf(jobSet, record, pods, replicas * completions);

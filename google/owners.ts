@@ -1,13 +1,13 @@
-// What nodes and pools share: the label that says whose they are, and deleting one that is ours.
+// What nodes, pools and Kubernetes objects share: the label that says whose they are, and deleting one that is ours.
 import { Failure } from "../catalog/faults/failure";
 import { GoogleError } from "./client";
 import { outlastOutage } from "./outage";
 import { poll } from "./poll";
 
-/** Ties a node or a pool to the claim that made it. */
+/** Ties a node, a pool or a Kubernetes object to the claim that made it. */
 export const CLAIM_LABEL = "pulumi-tpu-claim";
 
-/** A node or a pool that has not gone yet. */
+/** Something of ours that has not gone yet. */
 export interface Remainder {
   readonly state: string;
   /** Absent while Google would refuse it. */

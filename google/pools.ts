@@ -7,6 +7,8 @@ import { CLAIM_LABEL, deleteUntilGone } from "./owners";
 
 /** The Kubernetes label that placements select. */
 export const POOL_LABEL = "pulumi-tpu/pool";
+/** Only on a pool that has kept its predecessor's `POOL_LABEL`: the value that it would otherwise have. */
+export const MARK_LABEL = "pulumi-tpu/mark";
 /** The resource label that says which stack made a pool. */
 export const OWNER_LABEL = "pulumi-tpu-owner";
 
@@ -45,6 +47,11 @@ export function failureOfPool({ status, statusMessage, conditions = [] }: Pool):
 export function isPoolOf({ config }: Pool, claim: string): boolean {
   const owner = config?.resourceLabels?.[CLAIM_LABEL];
   return owner ? owner === claim : config?.labels?.[POOL_LABEL] !== undefined;
+}
+
+/** It changes with whatever replaces the pool. */
+export function markOfPool({ config }: Pool): string | undefined {
+  return config?.labels?.[MARK_LABEL] ?? config?.labels?.[POOL_LABEL];
 }
 
 export function ownerOfPool({ config }: Pool): string {

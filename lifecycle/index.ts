@@ -11,7 +11,11 @@ import { stackIdProvider } from "./common/stack-id";
 import { clusterClaimProvider } from "./gke/cluster-claim";
 import { controllerProvider } from "./gke/controller";
 import { controllerClaimProvider } from "./gke/controller-claim";
+import { grantProvider } from "./gke/grant";
+import { jobEndingProvider } from "./gke/job-ending";
+import { objectClaimProvider } from "./gke/object-claim";
 import { poolClaimProvider } from "./gke/pool-claim";
+import { tenancyProvider } from "./gke/tenancy";
 import { tokenProvider } from "./gke/token";
 import { attachmentProvider } from "./hosts/attachment";
 import { cleanupProvider } from "./hosts/cleanup";
@@ -39,8 +43,11 @@ const PROVIDERS = {
   Copy: copyProvider,
   Defaults: defaultsProvider,
   Ending: endingProvider,
+  Grant: grantProvider,
+  JobEnding: jobEndingProvider,
   Key: keyProvider,
   Notice: noticeProvider,
+  ObjectClaim: objectClaimProvider,
   Pins: pinsProvider,
   PoolClaim: poolClaimProvider,
   // Only old state has this kind.
@@ -52,6 +59,7 @@ const PROVIDERS = {
   Spelling: spellingProvider,
   StackId: stackIdProvider,
   StorageCheck: storageCheckProvider,
+  Tenancy: tenancyProvider,
   Token: tokenProvider,
   Withdrawal: withdrawalProvider,
 };

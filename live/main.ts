@@ -40,10 +40,9 @@ function reportPath({ name }: Plan, typed = `${name}.json`): string {
   return path;
 }
 
-function requirePrograms({ gke }: Plan): void {
-  const needed = { pulumi: "the Pulumi CLI", ...(gke && { "gke-gcloud-auth-plugin": "it, or leave out --gke" }) };
-  const missing = Object.entries(needed).filter(([name]) => spawnSync("sh", ["-c", `command -v ${name}`]).status !== 0);
-  if (missing.length > 0) throw new InputError(missing.map(([name, fix]) => `${name} is not on PATH; install ${fix}.`));
+function requirePulumi(): void {
+  if (spawnSync("sh", ["-c", "command -v pulumi"]).status !== 0)
+    throw new InputError(["pulumi is not on PATH; install the Pulumi CLI."]);
 }
 
 async function agrees(): Promise<boolean> {
@@ -67,7 +66,7 @@ async function main(): Promise<boolean> {
   }
   const plan = readPlan(options);
   const path = reportPath(plan, options.report);
-  requirePrograms(plan);
+  requirePulumi();
   for (const warning of plan.warnings) console.error(`warning: ${warning}`);
   console.log(`${table(describePlan(plan))}\n`);
   if (!options.yes && !(await agrees())) {

@@ -1,4 +1,4 @@
-import { execFile } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { promisify } from "node:util";
 import { InputError } from "../catalog/problems";
 
@@ -32,6 +32,7 @@ const SIGNATURE = "4dabf18193072939515e22adb298388d";
 export const UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 
 const BACKEND_SECONDS = 300;
+const BACKEND_LIMITS = { maxBuffer: 2 ** 30, timeout: BACKEND_SECONDS * 1000 };
 
 export interface State {
   readonly resources: StateResource[];
@@ -69,11 +70,20 @@ export async function exportStack(stack: string | undefined, showSecrets: boolea
   return (await exportState(stack, showSecrets)).resources;
 }
 
+/** For a constructor, which cannot wait. Secrets stay encrypted. Undefined if the state cannot be read. */
+export function exportStackNow(stack: string): StateResource[] | undefined {
+  try {
+    const options = { ...BACKEND_LIMITS, encoding: "utf8", stdio: "pipe" } as const;
+    return stateIn(execFileSync("pulumi", ["stack", "export", "--stack", stack], options)).resources;
+  } catch {
+    return undefined;
+  }
+}
+
 /** Runs `pulumi stack ...` on the current stack, or on the one named. A backend that hangs is given up on. */
 export async function askBackend(stack: string | undefined, ...words: string[]): Promise<string> {
   const args = ["stack", ...words, ...(stack ? ["--stack", stack] : [])];
-  const options = { maxBuffer: 2 ** 30, timeout: BACKEND_SECONDS * 1000 };
-  const { stdout } = await promisify(execFile)("pulumi", args, options).catch((error) => {
+  const { stdout } = await promisify(execFile)("pulumi", args, BACKEND_LIMITS).catch((error) => {
     const said = error.killed ? `its backend gave no answer in ${BACKEND_SECONDS} s.` : String(error.stderr).trim();
     const reason = error.code === "ENOENT" ? "pulumi is not on PATH" : said;
     const fix = "Run this in the project's folder, and choose a stack with --stack.";
@@ -103,7 +113,10 @@ export function withHistory(state: State, [last]: readonly Update[]): State {
 }
 
 export async function exportState(stack: string | undefined, showSecrets: boolean): Promise<State> {
-  const text = await askBackend(stack, "export", ...(showSecrets ? ["--show-secrets"] : []));
+  return stateIn(await askBackend(stack, "export", ...(showSecrets ? ["--show-secrets"] : [])));
+}
+
+function stateIn(text: string): State {
   const { deployment } = parseRevealing(text) as { deployment?: Deployment | null };
   const { manifest, resources = [], pending_operations: pending = [] } = deployment ?? {};
   return {

@@ -51,6 +51,8 @@ class JobWatch:
         """A job that has not started when its deploy fails is withdrawn, or it would start later unasked."""
         name = self.request["jobSet"]
         job = self.kube.get("jobsets", name)
+        if ended := job and job["metadata"].get("annotations", {}).get(job_record.key_of("ended")):
+            return f"has {'succeeded' if ended == 'done' else 'ended'}, and does not run again."
         if job and not job.get("status", {}).get("terminalState"):
             job_record.annotate(self.kube, name, "withdrawn", None)
             job_keeper.start(self.own, job, self.request)

@@ -12,7 +12,7 @@ export function entryAddress(name: string, type: string, parent: pulumi.Resource
   return { stack: stackName(), urn: urnOf(pulumi.createUrn(name, type, parent)) };
 }
 
-/** The claim on one node or pool, which also steers how the engine treats that resource's entry. */
+/** The claim on one node, pool or JobSet, which also steers how the engine treats that resource's entry. */
 export abstract class EntryClaim<Inputs> extends LifecycleResource<Inputs> {
   /** Absent under mocks. */
   declare readonly entry: pulumi.Output<EntryChange | undefined>;
@@ -27,8 +27,9 @@ export abstract class EntryClaim<Inputs> extends LifecycleResource<Inputs> {
     inputs: GivenFields<Inputs>,
     outputs: readonly string[],
     parent: pulumi.Resource,
-    dependsOn?: pulumi.Resource,
+    dependsOn?: pulumi.ResourceOptions["dependsOn"],
     whenImported?: pulumi.ResourceTransform,
+    opts?: pulumi.CustomResourceOptions,
   ) {
     // This transform reaches the node or pool only in a run that makes the claim its parent. A transform on the
     // resource itself would make the engine forget which of its inputs come from where.
@@ -41,6 +42,7 @@ export abstract class EntryClaim<Inputs> extends LifecycleResource<Inputs> {
       return { props: changed.props, opts: { ...changed.opts, import: importId } };
     };
     super(kind, `${resourceName}-claim`, inputs, [...outputs, "entry"], {
+      ...opts,
       parent,
       dependsOn,
       transforms: hasEngine() ? [follow] : [],
@@ -59,8 +61,14 @@ export abstract class EntryClaim<Inputs> extends LifecycleResource<Inputs> {
    * to `<name>-entry` when the resource leaves the program and whenever `drops` changes.
    */
   optionsForResource(): pulumi.CustomResourceOptions {
-    const [parent, decided] = [this.#parent, pulumi.output(this.#decided)];
     const drops = this.entry.apply((change) => change?.drops ?? 0);
+    const deletedWith = new Barrier(`${this.#resourceName}-entry`, [this], this.#parent, drops);
+    return { ...this.optionsForEntry(), deletedWith };
+  }
+
+  /** The options through which the claim can have the resource imported. */
+  optionsForEntry(): pulumi.CustomResourceOptions {
+    const [parent, decided] = [this.#parent, pulumi.output(this.#decided)];
     const [type, name] = ["tpu:index:Import", `${this.#resourceName}-import`];
     const deeper = pulumi.createUrn(name, type, this);
     // The level below the claim stays for as long as the claim's outputs name it, so that the next preview is empty.
@@ -76,7 +84,6 @@ export abstract class EntryClaim<Inputs> extends LifecycleResource<Inputs> {
     return {
       parent: withUrn(parent, pulumi.output(under.then(({ urn }) => urn))),
       aliases: [alias(this.urn), alias(deeper)],
-      deletedWith: new Barrier(`${this.#resourceName}-entry`, [this], parent, drops),
     };
   }
 }

@@ -36,6 +36,11 @@ export function googleOf(resource: pulumi.Resource, project?: pulumi.Input<strin
   return { project: resolved, provider: values.apply((found) => asInput(settingsFrom((name) => found[name]))) };
 }
 
+/** The same settings as values, for a program that has no way to the stack's configuration. */
+export function settingsOf(resource: pulumi.Resource): pulumi.Output<GoogleSettings> {
+  return googleOf(resource).provider ?? fromConfiguration().provider ?? pulumi.output({});
+}
+
 function asInput(settings: GoogleSettings, isSecret = false): pulumi.Output<GoogleSettings> {
   return isSecret || settings.credentials || settings.accessToken ? pulumi.secret(settings) : pulumi.output(settings);
 }

@@ -1,10 +1,12 @@
 import * as pulumi from "@pulumi/pulumi";
 import { hasEngine } from "./sdk";
 
-/** Code of ours that the engine calls around another provider's resource. None runs in a preview. */
+/** Code of ours that the engine calls around another provider's resource. Only `beforeUpdate` runs in a preview. */
 export interface Hooks {
   /** An error that it throws stops the create. */
   readonly beforeCreate?: () => Promise<void>;
+  /** Gets the old inputs and the new. An error that it throws stops the update. */
+  readonly beforeUpdate?: (olds: object, news: object) => Promise<void>;
   readonly afterCreate?: (outputs: Record<string, unknown>) => Promise<void>;
   /** Hears of a failed operation, which is not tried again. An error that it throws replaces the provider's. */
   readonly onError?: (error: string) => Promise<void>;
@@ -15,7 +17,7 @@ const taken = new Map<string, number>();
 /** The `hooks` option for a resource. */
 export function hooksFor(
   name: string,
-  { beforeCreate, afterCreate, onError }: Hooks,
+  { beforeCreate, beforeUpdate, afterCreate, onError }: Hooks,
 ): pulumi.ResourceHookBinding | undefined {
   if (!hasEngine()) return undefined;
   // Resources under different parents may share a name, but hooks may not.
@@ -25,6 +27,11 @@ export function hooksFor(
   const report = ({ errors }: pulumi.ErrorHookArgs) => onError?.(errors[0] ?? "").then(() => false) ?? false;
   return {
     beforeCreate: beforeCreate && [new pulumi.ResourceHook(`${unique}:before`, beforeCreate)],
+    beforeUpdate: beforeUpdate && [
+      new pulumi.ResourceHook(`${unique}:update`, (args) => beforeUpdate(args.oldInputs ?? {}, args.newInputs ?? {}), {
+        onDryRun: true,
+      }),
+    ],
     afterCreate: afterCreate && [
       new pulumi.ResourceHook(`${unique}:after`, ({ newOutputs }) => afterCreate(newOutputs ?? {})),
     ],

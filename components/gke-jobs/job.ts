@@ -3,8 +3,8 @@ import * as pulumi from "@pulumi/pulumi";
 import { CONTROLLERS, KUEUE_LABELS } from "../../catalog/batch";
 import { digest } from "../../catalog/digest";
 import { list } from "../../catalog/problems";
+import { ENDED, VERSIONS, type Ended } from "../../google/objects";
 import { checkInput } from "../../inputs/user-error";
-import { savedResources } from "../../lifecycle/common/engine";
 import type { StateResource } from "../../state/stack";
 import { unproven, type DeviceReport } from "../../remote/report";
 import { planComponent, TpuComponent } from "../common/component";
@@ -13,26 +13,28 @@ import { AgentJobs, probeFor, reportsOf, together } from "../gke/agent-jobs";
 import { judgeBuckets } from "../gke/buckets";
 import { checkPolicyInputs } from "../gke/check-plan";
 import { requireController } from "../gke/controllers";
+import { defaultNameOf, savedState, succeed } from "../gke/earlier-self";
 import { declareIdentity } from "../gke/identity";
-import { priorityClassOf, queuesIn } from "../gke/known-queues";
-import { OURS } from "../gke/names";
+import { NO_QUEUE, priorityClassOf, queuesIn } from "../gke/known-queues";
+import { withStack } from "../gke/names";
+import { claimFor } from "../gke/object-claim";
 import { podScope, PodSoftware, pythonImage, type PodScope } from "../gke/pod-runtime";
 import { warnOfSecretWords } from "../workloads/program";
 import { kubernetes } from "../common/libraries";
-import { stackName } from "../common/names";
 import { valueOf } from "../common/outputs";
 import { Barrier } from "../common/barrier";
-import { Notice } from "../common/notice";
-import { hasEngine } from "../common/sdk";
+import { markOf, Notice } from "../common/notice";
 import type { TpuJobArgs } from "./job-args";
+import { JobEnding } from "./job-ending";
 import { countedMarks, marksOf, warnOfOldSpec } from "./job-marks";
 import { judgeQueue, planJob, type JobPlan } from "./job-plan";
 import { exclusivePlacement, jobSetSpec, secretsOf, SOURCE_KEY } from "./job-set";
+import { followTransforms, REVISION } from "./job-transforms";
 import { rulesFor, watch } from "./job-watch";
 import { demandPolicyInputs } from "./policy-inputs";
 
 /** A digest of what the user asked for. Only a change to this touches the JobSet, whose spec Kueue edits. */
-const RUN = `${OURS}/run`;
+const RUN = VERSIONS.JobSet;
 
 /**
  * Runs a command on every host of one slice or several, as a JobSet. Each pod proves its devices before the command
@@ -51,7 +53,7 @@ export class TpuJob extends TpuComponent {
   readonly jobSet: k8s.apiextensions.CustomResource;
 
   constructor(name: string, args: TpuJobArgs, opts?: pulumi.ComponentResourceOptions) {
-    const defaultName = `${name}-${pulumi.getStack()}`;
+    const defaultName = defaultNameOf("TpuJob", name, opts, withStack);
     const planned = planComponent("TpuJob", name, args, (problems, args) => planJob(problems, args, defaultName));
     const { plan } = planned;
     const { cluster, check } = plan;
@@ -59,7 +61,10 @@ export class TpuJob extends TpuComponent {
     const isInOurQueue = checkQueue(subject, plan);
     // A queue of this stack has been counted with all that it can give.
     const slices = isInOurQueue.apply((isCounted) => (isCounted ? 0 : plan.slices));
-    super(planned, { ...checkPolicyInputs(check), ...demandPolicyInputs(cluster, [{ ...plan, slices }]) }, opts);
+    const object = { apiVersion: CONTROLLERS.jobSet.api, kind: "JobSet", namespace: check.namespace, name: plan.name };
+    const succession = succeed("TpuJob", name, { ...object, cluster }, opts);
+    const forPolicies = { ...checkPolicyInputs(check), ...demandPolicyInputs(cluster, [{ ...plan, slices }]) };
+    super(planned, forPolicies, succession.opts);
     requireWayIn(this, subject, cluster);
     void warnOfSecretWords(this, plan.command);
 
@@ -67,8 +72,7 @@ export class TpuJob extends TpuComponent {
     const software = new PodSoftware(scope, check, pythonImage, secretsOf(plan));
     const { serviceAccount, resources } = declareIdentity(scope, plan, cluster, plan.serviceAccount);
     const agent = new AgentJobs(scope, check, software, rulesFor(scope, plan));
-    // A package that does not resolve must not end the job that runs, nor cost a place in the queue.
-    const locked = software.lock ? [lockPackages(scope, agent, software.lock)] : [];
+    const locked = prepare(scope, plan, agent, software);
     const source = declareSource(scope, plan);
     const probe = check.verify.enabled ? probeFor(plan.slice, check, software) : undefined;
 
@@ -78,8 +82,21 @@ export class TpuJob extends TpuComponent {
       judgePlacement(problems, live, plan.placement);
       judgeBuckets(problems, live, plan.buckets);
     });
-    const spec = jobSetSpec({ plan, software, serviceAccount, probe, sourceSecret: source?.name });
-    this.jobSet = declareJobSet(scope, plan, run, spec, [
+    const { name: _name, serviceAccount: _account, ...nameless } = marks;
+    const claim = claimFor(this, name, cluster);
+    claim.isNamed({
+      object,
+      isDefault: planned.args.name === undefined,
+      likeness: pulumi.unsecret(markOf(nameless)),
+      departed: succession.departed,
+    });
+    const ending = new JobEnding(scope, plan, { jobSet: object, run, marks: countedMarks(plan, marks) });
+    const ended = ending.ended.apply((how) => how || undefined);
+    const suspend = ended.apply((how) => how && true);
+    const spec = { ...jobSetSpec({ plan, software, serviceAccount, probe, sourceSecret: source?.name }), suspend };
+    followTransforms({ owner: this, name, label: claim.label, spec });
+    const claimed = { ...scope, opts: { ...scope.opts, ...claim.optionsForEntry() } };
+    this.jobSet = declareJobSet(claimed, plan, { run, ended }, spec, [
       ...requireController(this, name, cluster, "jobSet"),
       ...(plan.queue === undefined ? [] : requireController(this, name, cluster, "kueue")),
       ...[...software.objects, ...software.declareVariables(locked), ...locked, ...resources],
@@ -112,9 +129,22 @@ function checkQueue(subject: string, { cluster, queue, slices, placement, check 
   }) as pulumi.Output<unknown> as pulumi.Output<boolean>;
 }
 
-function lockPackages({ name, base }: PodScope, agent: AgentJobs, lock: NonNullable<PodSoftware["lock"]>) {
-  const request = { role: "lock", title: `Resolving the packages of the job "${name}"`, lock };
-  return agent.run({ name: `${name}-lock`, objectName: `${base}-lock`, request, trigger: lock.key });
+/** A package that does not resolve, or an image that cannot be pulled, must not end the job that runs nor bring up nodes. */
+function prepare({ name, base }: PodScope, plan: JobPlan, agent: AgentJobs, { lock, image }: PodSoftware) {
+  const objectName = `${base}-lock`;
+  const saved = (kind: string, own: string) =>
+    savedState().find(({ type, id }) => type.endsWith(`:${kind}`) && id?.endsWith(`/${own}`));
+  // An earlier release did not try an image, and the job that it started needs no proof that its own can be pulled.
+  const started = JSON.stringify(saved("JobSet", plan.name)?.inputs?.spec ?? {});
+  const given = plan.check.runtime.image;
+  if (typeof given === "string" && started.includes(`"image":"${given}"`) && !saved("Job", objectName)) return [];
+  const request = {
+    role: "lock",
+    title: `${lock ? "Resolving the packages of" : "Preparing"} the job "${name}"`,
+    lock,
+  };
+  const trigger = lock?.key ?? image.apply((known) => digest(known));
+  return [agent.run({ name: `${name}-lock`, objectName, request, trigger })];
 }
 
 /** Each version of the code has a Secret of its own, so that the pods of one run never get two. */
@@ -124,11 +154,8 @@ function declareSource({ name: own, base, opts }: PodScope, { source, check }: J
   // Leaving out the credentials that 0.2.0 packed would restart the job, so that waits for the next change to the code.
   const isOld = ({ type, inputs }: StateResource) =>
     type.endsWith(":Secret") && (inputs?.metadata as { name?: string }).name === named(base, source.hashOfAll);
-  const saved = source.hash === source.hashOfAll || !hasEngine() ? undefined : savedResources(stackName());
-  const hash = pulumi
-    .output(saved?.then((all) => all?.some(isOld)))
-    .apply((was) => (was ? source.hashOfAll : source.hash));
-  const name = hash.apply((known) => named(base, known));
+  const hash = savedState().some(isOld) ? source.hashOfAll : source.hash;
+  const name = named(base, hash);
   const others = new Set([source.hashOfAll, source.hashOfHarmless].filter((other) => other !== source.hash));
   const secret = new (kubernetes().core.v1.Secret)(
     named(own, source.hash),
@@ -142,15 +169,16 @@ function declareSource({ name: own, base, opts }: PodScope, { source, check }: J
 function declareJobSet(
   { name, opts }: PodScope,
   plan: JobPlan,
-  run: pulumi.Input<string>,
+  { run, ended }: { run: pulumi.Input<string>; ended: pulumi.Output<Ended | undefined> },
   spec: pulumi.Inputs,
   dependsOn: pulumi.Resource[],
 ): k8s.apiextensions.CustomResource {
-  const labels = pulumi.output(plan.queue).apply((queue) => ({
+  const labels = pulumi.all([plan.queue, ended]).apply(([queue, ended]) => ({
     ...(queue && { [KUEUE_LABELS.queue]: queue }),
     ...(queue && plan.priority !== "medium" && { [KUEUE_LABELS.priority]: priorityClassOf(queue, plan.priority) }),
+    ...(ended && { [KUEUE_LABELS.queue]: NO_QUEUE }),
   }));
-  const annotations = { [RUN]: run, ...exclusivePlacement(plan) };
+  const annotations = { [RUN]: run, [ENDED]: ended as pulumi.Output<string>, ...exclusivePlacement(plan) };
   const metadata = { name: plan.name, namespace: plan.check.namespace, labels, annotations };
   return new (kubernetes().apiextensions.CustomResource)(
     name,
@@ -161,7 +189,7 @@ function declareJobSet(
       protect: undefined,
       dependsOn,
       ignoreChanges: ["spec"],
-      replaceOnChanges: [`metadata.annotations["${RUN}"]`],
+      replaceOnChanges: [RUN, ENDED, REVISION].map((key) => `metadata.annotations["${key}"]`),
       deleteBeforeReplace: true,
       customTimeouts: { delete: `${plan.stopSeconds + 300}s` },
     },

@@ -3,11 +3,17 @@ import { CONTROLLERS, POD_RESOURCES } from "../../catalog/batch";
 import { TPU_RESOURCE } from "../../catalog/gke";
 import { checkInput } from "../../inputs/user-error";
 import { planComponent, TpuComponent } from "../common/component";
-import { insideOf, judgePlacement, requireWayIn, whenSuitable } from "../gke/access";
+import { insideOf, isAutopilot, judgePlacement, requireWayIn, whenSuitable } from "../gke/access";
 import { kubernetes } from "../common/libraries";
 import { Barrier } from "../common/barrier";
+import { markOf } from "../common/notice";
 import { requireController } from "../gke/controllers";
+import { defaultNameOf, succeed } from "../gke/earlier-self";
 import { priorityClassOf, rememberQueue } from "../gke/known-queues";
+import { withStack } from "../gke/names";
+import { claimFor } from "../gke/object-claim";
+import { selectorIn } from "../gke/pod-place";
+import { landlordOf, Tenancy } from "../gke/tenancy";
 import { demandPolicyInputs } from "./policy-inputs";
 import { checkDistinct, planQueue, PRIORITY_CLASSES, type TpuQueueArgs } from "./queue-plan";
 
@@ -26,11 +32,12 @@ export class TpuQueue extends TpuComponent {
   readonly name: pulumi.Output<string>;
 
   constructor(name: string, args: TpuQueueArgs, opts?: pulumi.ComponentResourceOptions) {
-    const defaultName = `${name}-${pulumi.getStack()}`;
+    const defaultName = defaultNameOf("TpuQueue", name, opts, withStack);
     const planned = planComponent("TpuQueue", name, args, (problems, args) => planQueue(problems, args, defaultName));
     const { cluster } = planned.args;
     const { plan } = planned;
-    super(planned, demandPolicyInputs(cluster, plan.quotas), opts);
+    const succession = succeed("TpuQueue", name, { name: plan.name, cluster }, opts);
+    super(planned, demandPolicyInputs(cluster, plan.quotas), succession.opts);
     const subject = `TpuQueue "${name}"`;
     requireWayIn(this, subject, cluster);
     const selectors = pulumi
@@ -38,6 +45,12 @@ export class TpuQueue extends TpuComponent {
       .apply((known) => checkInput(subject, (problems) => (checkDistinct(problems, known), known)));
     const apiVersion = CONTROLLERS.kueue.api;
     const inside = insideOf(this, name, cluster);
+    claimFor(this, name, cluster).isNamed({
+      object: { apiVersion, kind: "ClusterQueue", name: plan.name },
+      isDefault: planned.args.name === undefined,
+      likeness: markOf([plan.namespace, selectors]),
+      departed: succession.departed,
+    });
     void whenSuitable(this, subject, cluster, {}, (problems, live) =>
       plan.quotas.forEach(({ placement }) => judgePlacement(problems, live, placement)),
     );
@@ -49,7 +62,7 @@ export class TpuQueue extends TpuComponent {
 
     const tpus = plan.quotas.map(({ flavor, slice, slices }, index) => ({
       flavor,
-      spec: { nodeLabels: selectors[index] },
+      spec: { nodeLabels: selectorIn(isAutopilot(cluster), selectors[index]) },
       resources: [{ name: TPU_RESOURCE, nominalQuota: String(slices * slice.chips) }],
     }));
     const rest = {
@@ -79,7 +92,9 @@ export class TpuQueue extends TpuComponent {
       return declare("WorkloadPriorityClass", `${name}-${priority}`, { metadata, value });
     });
 
-    this.name = new Barrier(`${name}-ready`, [local, ...classes], this).hold(plan.name);
+    const queue = { namespace: plan.namespace, name: plan.name };
+    const tenancy = new Tenancy(name, { ...landlordOf(this, cluster), queue }, this, [local, ...classes]);
+    this.name = new Barrier(`${name}-ready`, [tenancy], this).hold(plan.name);
     rememberQueue(cluster, plan, this.name);
     this.registerOutputs({ name: this.name });
   }

@@ -7,6 +7,7 @@ import { checkInput, UserError } from "../../inputs/user-error";
 import { disposable } from "../common/component";
 import { kubernetes } from "../common/libraries";
 import type { Room } from "./limits";
+import { claimFor } from "./object-claim";
 import type { Placement } from "./placement";
 
 /** What a cluster is and has. Whatever is left out is not checked. */
@@ -88,14 +89,14 @@ export function kubernetesProvider(
   );
 }
 
-/** The options for a component's Kubernetes objects. A provider that the user gave the component comes first. */
+/** The options for a component's Kubernetes objects, with their owner's mark. A provider that the user gave comes first. */
 export function insideOf(owner: pulumi.Resource, name: string, access: ClusterAccess): pulumi.CustomResourceOptions {
   const identifier = pulumi.interpolate`${access.project ?? ""}/${access.location}/${access.name}`;
   const provider =
     owner.getProvider("kubernetes::") ??
     access.inside?.provider ??
     kubernetesProvider(owner, `${name}-kubernetes`, access.kubeconfig, identifier);
-  return { ...disposable(owner), ...access.inside, provider };
+  return { ...disposable(owner), ...claimFor(owner, name, access).optionsForObjects(), provider };
 }
 
 export function isAutopilot({ features }: ClusterAccess): pulumi.Output<boolean> {

@@ -2,15 +2,16 @@ import type * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
 import { POD_FAULTS } from "../../catalog/faults/pods";
 import type { Slice } from "../../catalog/shapes";
+import { TRIGGER } from "../../google/objects";
 import { checkArgs, expectationOf } from "../../remote/check";
 import { unproven, type DeviceReport } from "../../remote/report";
 import { kubernetes } from "../common/libraries";
 import { valueOf } from "../common/outputs";
 import type { CheckPlan } from "./check-plan";
 import { OURS } from "./names";
+import { askingNothing } from "./pod-place";
 import type { PodScope, PodSoftware } from "./pod-runtime";
 
-const TRIGGER = `${OURS}/trigger`;
 const REPORT = `${OURS}/report`;
 /** After its deadline, the agent needs a moment to say why and to free the chips. */
 const GRACE_SECONDS = 90;
@@ -71,10 +72,10 @@ export class AgentJobs {
   run(job: AgentJob): k8s.batch.v1.Job {
     const { name, objectName, request, trigger, labels, dependsOn = [], replaceWith, hooks } = job;
     const { timeoutSeconds = this.plan.verify.timeoutSeconds } = job;
-    const { whenBusy } = this.plan.verify;
+    const whenBusy = request.whenBusy ?? this.plan.verify.whenBusy;
     const whole = { ...request, job: objectName, timeoutSeconds, whenBusy, faults: POD_FAULTS };
     const annotations = { [TRIGGER]: trigger, "pulumi.com/replaceUnready": "true" };
-    const small = { requests: { cpu: "100m", memory: "256Mi" } };
+    const small = askingNothing(this.scope, { requests: { cpu: "100m", memory: "256Mi" } });
     // Resolving fetches whole wheels where an index does not serve their metadata.
     const resources = request.lock ? this.software.withDisk(small) : small;
     const template = {

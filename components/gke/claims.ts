@@ -14,11 +14,12 @@ import { LifecycleResource } from "../common/resource";
 export class ClusterClaim extends LifecycleResource<ClusterClaimInputs> {
   /** These are absent under mocks. */
   declare readonly machineType: pulumi.Output<string | undefined>;
+  declare readonly holdsUpgrades: pulumi.Output<boolean | undefined>;
   declare readonly hadAccount: pulumi.Output<boolean | undefined>;
   declare readonly note: pulumi.Output<string | undefined>;
 
   constructor(name: string, inputs: GivenFields<ClusterClaimInputs>, parent: pulumi.Resource) {
-    super("ClusterClaim", name, inputs, ["machineType", "hadAccount", "note"], disposable(parent));
+    super("ClusterClaim", name, inputs, ["machineType", "holdsUpgrades", "hadAccount", "note"], disposable(parent));
   }
 }
 
@@ -30,11 +31,14 @@ export class PoolClaim extends EntryClaim<PoolClaimInputs> {
   /** These are absent under mocks. */
   declare readonly label: pulumi.Output<string | undefined>;
   declare readonly owner: pulumi.Output<string | undefined>;
+  declare readonly selected: pulumi.Output<string | undefined>;
+  declare readonly isRejoined: pulumi.Output<boolean | undefined>;
   declare readonly attempt: pulumi.Output<number | undefined>;
   declare readonly defaultAccount: pulumi.Output<boolean | undefined>;
   declare readonly note: pulumi.Output<string | undefined>;
 
   constructor(name: string, inputs: GivenFields<PoolClaimInputs>, parent: pulumi.Resource, policy?: pulumi.Resource) {
-    super("PoolClaim", name, inputs, ["label", "owner", "attempt", "defaultAccount", "note"], parent, policy);
+    const outputs = ["label", "owner", "selected", "isRejoined", "attempt", "defaultAccount", "note"];
+    super("PoolClaim", name, inputs, outputs, parent, policy);
   }
 }

@@ -79,7 +79,7 @@ export interface TpuClusterArgs {
   readonly releaseChannel?: ReleaseChannel;
   /**
    * When GKE may upgrade the cluster and its nodes by itself, which ends the pods on them.
-   * @default any time
+   * @default nodes are not upgraded until the support of the cluster's minor version ends
    */
   readonly maintenance?: Maintenance;
   /** @default the default network */

@@ -7,6 +7,7 @@ import { SYSTEM_POOL } from "../../google/pools";
 import { planComponent, TpuComponent } from "../common/component";
 import { googleOf, type GoogleInput } from "../common/google";
 import { container } from "../common/libraries";
+import { stackName } from "../common/names";
 import { hasValue, orElse, urnOf } from "../common/outputs";
 import { announceCost } from "../quota/cost";
 import { requireQuota } from "../quota/gate";
@@ -14,15 +15,18 @@ import { quotaPolicyInputs } from "../quota/options";
 import { Barrier } from "../common/barrier";
 import { Retention } from "../common/retention";
 import { withUrn } from "../common/sdk";
+import { stackId } from "../common/stack-id";
 import { kubernetesProvider, type ClusterAccess } from "./access";
 import type { TpuClusterArgs } from "./cluster-args";
 import { planCluster, type ClusterPlan } from "./cluster-plan";
 import { autopilotSettings, standardSettings } from "./cluster-settings";
 import { installControllers } from "./controllers";
-import { readExistingCluster } from "./existing-cluster";
-import { kubeconfigFor } from "./kubeconfig";
+import { readExistingCluster, requireNotOwn } from "./existing-cluster";
+import { GCLOUD_PLUGIN, helperFor, kubeconfigFor, type Endpoints } from "./kubeconfig";
+import { withHold } from "./maintenance";
 import { placementOf, provisioningSelector, type Placement } from "./placement";
 import { ClusterClaim } from "./claims";
+import { landlordOf, Tenancy } from "./tenancy";
 import { declareWorkloadPolicy } from "./workload-policy";
 
 /** Workload Identity and the nodes' own roles decide what may be done, not scopes. */
@@ -38,9 +42,9 @@ export class TpuCluster extends TpuComponent {
   /** What pools, jobs, queues, Ray and checks take as `cluster`. */
   readonly access: ClusterAccess;
   readonly name: pulumi.Output<string>;
-  /** It holds no token: it calls `gke-gcloud-auth-plugin`. */
+  /** For `kubectl` and other tools. It holds no token: it calls `gke-gcloud-auth-plugin`, which a deploy does not need. */
   readonly kubeconfig: pulumi.Output<string>;
-  /** For your own Kubernetes resources. */
+  /** For your own Kubernetes resources. It signs in as the `gcp` provider does. */
   readonly provider: k8s.Provider;
   /** One for each entry of `autoProvisioning`. */
   readonly placements: readonly Placement[];
@@ -59,23 +63,30 @@ export class TpuCluster extends TpuComponent {
     super(planned, policyInputs(plan, args), opts);
     const google = googleOf(this, args.project);
     const { project } = google;
-    const { cluster, deletedWith, ...access } =
+    const existing = pulumi.output(args.existing).apply((known) => known && requireNotOwn(name, known, plan.location));
+    const { cluster, retention, deletedWith, endpoints, ...access } =
       args.existing === undefined
         ? declareCluster(this, name, plan, args, google)
         : {
-            cluster: undefined,
-            deletedWith: undefined,
-            ...readExistingCluster(this, args.existing, plan.location, args.project),
+            ...{ cluster: undefined, retention: undefined, deletedWith: undefined },
+            ...readExistingCluster(this, existing as pulumi.Output<string>, plan.location, args.project),
           };
 
     this.cluster = cluster;
     this.name = pulumi.output(access.name);
-    this.kubeconfig = access.kubeconfig;
+    this.kubeconfig = endpoints.apply((known) => kubeconfigFor(known, GCLOUD_PLUGIN));
     const identifier = pulumi.interpolate`${project}/${plan.location}/${this.name}`;
-    this.provider = kubernetesProvider(this, `${name}-kubernetes`, this.kubeconfig, identifier);
+    const signedIn = pulumi.all([endpoints, helperFor(this)]).apply(([known, helper]) => kubeconfigFor(known, helper));
+    this.provider = kubernetesProvider(this, `${name}-kubernetes`, signedIn, identifier);
     const inside = { provider: this.provider, deletedWith };
-    const bare = { ...access, location: plan.location, project: args.project, inside };
-    this.access = installControllers(this, name, bare, plan.controllers, cluster?.id);
+    const bare = { ...access, kubeconfig: this.kubeconfig, location: plan.location, project: args.project, inside };
+    // The guard of a cluster must be deleted before all that goes with the cluster, or a refusal would come too late.
+    const guard = (controllers: pulumi.Resource[]) => {
+      if (!retention) return [];
+      const premises = { ...landlordOf(this, bare), isBestEffort: false, isRetained: retention.isRetained };
+      return [new Tenancy(name, premises, this, [this.provider, retention, ...controllers])];
+    };
+    this.access = installControllers(this, name, bare, plan.controllers, cluster?.id, guard);
     this.placements = plan.provisions.map(({ zone, workloadPolicy, maxSlices, ...spec }) => ({
       ...placementOf(spec, provisioningSelector(spec, zone, workloadPolicy)),
       maxSlices,
@@ -120,7 +131,8 @@ function declareCluster(
   };
   const inputs = {
     google,
-    urn: urnOf(owner.urn),
+    component: urnOf(owner.urn),
+    stack: { name: stackName(), id: stackId() },
     path,
     identity,
     hasAccount,
@@ -147,7 +159,9 @@ function declareCluster(
       subnetwork: args.subnetwork,
       minMasterVersion: plan.version,
       releaseChannel: { channel: plan.releaseChannel.toUpperCase() },
-      maintenancePolicy: plan.maintenancePolicy,
+      maintenancePolicy: claim.holdsUpgrades.apply((holds = true) =>
+        withHold(plan.maintenancePolicy, args.maintenance, holds)!,
+      ),
       ipAllocationPolicy: {},
       privateClusterConfig: { enablePrivateNodes: privateNodes },
       ...(autopilot ? autopilotSettings(plan, nodeIdentity) : standardSettings(plan, nodeIdentity, project, limits)),
@@ -181,9 +195,9 @@ function declareCluster(
         { parent: owner, deleteBeforeReplace: true, ignoreChanges: ["initialNodeCount"] },
       );
   const ready = new Barrier(`${name}-ready`, [system], owner);
-  const kubeconfig = pulumi
+  const endpoints = pulumi
     .all([cluster.endpoint, cluster.masterAuth?.clusterCaCertificate])
-    .apply(([endpoint, caCertificate]) => kubeconfigFor(plan.name, { endpoint, caCertificate }));
+    .apply(([endpoint, caCertificate]): Endpoints => ({ name: plan.name, endpoint, caCertificate }));
   const features = {
     version: plan.version,
     autopilot,
@@ -197,7 +211,8 @@ function declareCluster(
   };
   return {
     cluster,
-    // A cluster that is going away need not be emptied first, nor even be reachable.
+    retention,
+    // The controllers of a cluster that is going away need not be removed first.
     deletedWith: withUrn(
       cluster,
       pulumi.all([cluster.urn, retention.isRetained]).apply(([urn, retained]) => (retained ? "" : urn)),
@@ -207,7 +222,7 @@ function declareCluster(
     name: ready.hold(cluster.name),
     plannedName: plan.name,
     // The provider marks the certificate as secret along with its neighbours.
-    kubeconfig: ready.hold(pulumi.unsecret(kubeconfig)),
+    endpoints: ready.hold(pulumi.unsecret(endpoints)) as pulumi.Output<Endpoints>,
     room: plan.limits && { listed: plan.room, pools: [] },
   };
 }

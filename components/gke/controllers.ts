@@ -4,12 +4,12 @@ import { chartOf, KUEUE_MEMORY, KUEUE_SETTINGS, type ControllerName } from "../.
 import type { ControllerInputs } from "../../lifecycle/gke/controller";
 import type { ControllerClaimInputs } from "../../lifecycle/gke/controller-claim";
 import { disposable } from "../common/component";
-import { googleOf } from "../common/google";
 import { kubernetes } from "../common/libraries";
 import { urnOf } from "../common/outputs";
 import { Barrier } from "../common/barrier";
 import { LifecycleResource } from "../common/resource";
 import type { ClusterAccess } from "./access";
+import { whereIs } from "./cluster-path";
 
 const INSTALL_SECONDS = 900;
 
@@ -25,18 +25,9 @@ class Controller extends LifecycleResource<ControllerInputs> {
   declare readonly note: pulumi.Output<string | undefined>;
 }
 
-function whereIs(owner: pulumi.Resource, access: ClusterAccess) {
-  const google = googleOf(owner, access.project as pulumi.Input<string> | undefined);
-  const name = access.plannedName ?? access.name;
-  return {
-    google,
-    cluster: pulumi.interpolate`projects/${google.project}/locations/${access.location}/clusters/${name}`,
-  };
-}
-
 /**
  * Gives the access again. What takes it then waits for the controllers, and is removed before them. `clusterId` is that
- * of a cluster which this stack makes.
+ * of a cluster which this stack makes, and `guard` declares what is to stand behind the controllers.
  */
 export function installControllers(
   owner: pulumi.Resource,
@@ -44,8 +35,8 @@ export function installControllers(
   access: ClusterAccess,
   installs: readonly ControllerName[],
   clusterId: pulumi.Output<string> | undefined,
+  guard: (controllers: pulumi.Resource[]) => pulumi.Resource[],
 ): ClusterAccess {
-  if (installs.length === 0) return access;
   const opts = { ...disposable(owner), deletedWith: access.inside?.deletedWith };
   const ready = installs.map((controller) => {
     const chart = chartOf(controller);
@@ -68,13 +59,15 @@ export function installControllers(
       const news = `The cluster keeps ${chart.name} ${version}. A new install, once it has no jobs, gets ${chart.version}.`;
       void pulumi.log.info(news, owner);
     });
-    return new Controller("Controller", own, { ...props, claim: urnOf(claim.urn) }, [], {
+    return new Controller("Controller", own, { ...props, claim: urnOf(claim.urn), installs }, [], {
       ...opts,
       dependsOn: release,
     });
   });
+  const after = [...ready, ...guard(ready)];
+  if (installs.length === 0) return access;
   const installed = Object.fromEntries(installs.map((controller, index) => [controller, ready[index]]));
-  return { ...access, installed, name: new Barrier(`${name}-controllers`, ready, owner).hold(access.name) };
+  return { ...access, installed, name: new Barrier(`${name}-controllers`, after, owner).hold(access.name) };
 }
 
 /** What must exist before an object of the controller's. It fails, and says what to turn on, if there is none. */

@@ -1,8 +1,11 @@
 import type * as gcp from "@pulumi/gcp";
 import * as pulumi from "@pulumi/pulumi";
+import { UserError } from "../../inputs/user-error";
+import { nameOf, typeOf, type StateResource } from "../../state/stack";
 import { container } from "../common/libraries";
 import type { ClusterFeatures } from "./access";
-import { kubeconfigFor } from "./kubeconfig";
+import { savedState } from "./earlier-self";
+import type { Endpoints } from "./kubeconfig";
 
 /** Under mocks any part may be missing. */
 type FoundCluster = Partial<gcp.container.GetClusterResult>;
@@ -23,15 +26,31 @@ export function readExistingCluster(
     labelKeys: found.apply(({ effectiveLabels, resourceLabels }) =>
       Object.keys({ ...effectiveLabels, ...resourceLabels }),
     ),
-    kubeconfig: pulumi.all([name, found]).apply(([name, cluster]) => {
+    endpoints: pulumi.all([name, found]).apply(([name, cluster]): Endpoints => {
       const dns = cluster.controlPlaneEndpointsConfigs?.[0]?.dnsEndpointConfigs?.[0];
-      return kubeconfigFor(name, {
+      return {
+        name,
         endpoint: cluster.endpoint,
         caCertificate: cluster.masterAuths?.[0]?.clusterCaCertificate,
         dnsEndpoint: dns?.allowExternalTraffic ? dns.endpoint : undefined,
-      });
+      };
     }),
   };
+}
+
+/** `existing` takes the cluster that the component has made out of the program, and Pulumi would delete it. */
+export function requireNotOwn(component: string, existing: string, location: string): string {
+  const isIt = ({ type, parent = "", id = "", retainOnDelete }: StateResource) =>
+    type === "gcp:container/cluster:Cluster" &&
+    typeOf(parent) === "tpu:index:TpuCluster" &&
+    nameOf(parent) === component &&
+    id.endsWith(`/${location}/clusters/${existing}`) &&
+    !retainOnDelete;
+  if (!savedState().some(isIt)) return existing;
+  throw new UserError(
+    `TpuCluster "${component}": existing "${existing}" is the cluster that this component has made, which would be ` +
+      "deleted. To let go of it, first deploy with the option retainOnDelete: true, and then set existing.",
+  );
 }
 
 function featuresOf(cluster: FoundCluster): ClusterFeatures {

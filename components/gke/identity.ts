@@ -1,14 +1,17 @@
 // Who a component's pods run as.
 import * as pulumi from "@pulumi/pulumi";
 import { bareBucket } from "../../inputs/buckets";
+import type { GrantProps } from "../../lifecycle/gke/grant";
 import { disposable } from "../common/component";
 import { googleOf } from "../common/google";
 import { kubernetes, organizations, storage } from "../common/libraries";
 import { orElse } from "../common/outputs";
+import { LifecycleResource } from "../common/resource";
 import type { ClusterAccess } from "./access";
 import type { Buckets } from "./buckets";
 import type { CheckPlan } from "./check-plan";
 import type { PodScope } from "./pod-runtime";
+import { landlordOf } from "./tenancy";
 
 /** The service account that a component's pods run as, and its access to their buckets by Workload Identity. */
 export function declareIdentity(
@@ -37,7 +40,12 @@ export function declareIdentity(
     const grant = { bucket: pulumi.output(bucket).apply(bareBucket), role, member };
     // The identity pool comes into being with a project's first cluster.
     const dependsOn = opts.provider;
-    resources.push(new (storage().BucketIAMMember)(`${name}:${path}`, grant, { ...disposable(owner), dependsOn }));
+    const shared = existing === undefined ? undefined : { namespace, account, workload: plan.name, readOnly };
+    const props = { ...landlordOf(owner, cluster), ...grant, shared };
+    const claim = new LifecycleResource<GrantProps>("Grant", `${name}:${path}`, props, [], disposable(owner));
+    // Only the claim revokes it.
+    const retained = { ...disposable(owner), retainOnDelete: true, dependsOn: [dependsOn ?? [], claim].flat() };
+    resources.push(new (storage().BucketIAMMember)(`${name}:${path}`, grant, retained));
   }
   return { serviceAccount, resources };
 }

@@ -1,8 +1,12 @@
 // The queues of this program. A job has only a queue's name, and a preview should still know what that queue can give.
 import * as pulumi from "@pulumi/pulumi";
+import { Declared } from "../common/declared";
 import { valueOf } from "../common/outputs";
 import type { ClusterAccess } from "./access";
 import type { Placement } from "./placement";
+
+/** Kueue resumes what is suspended and names no queue, if the namespace has a queue called `default`. This one never exists. */
+export const NO_QUEUE = "pulumi-tpu-never";
 
 export type Selector = Readonly<Record<string, string>>;
 
@@ -25,7 +29,7 @@ export interface KnownQueue {
   readonly quotas: readonly { readonly selector?: Selector; readonly slices: number }[];
 }
 
-const declared: Promise<KnownQueue>[] = [];
+const declared = new Declared<Promise<KnownQueue>>();
 
 function clusterOf({ location, plannedName, name }: ClusterAccess): Promise<string | undefined> {
   return valueOf(pulumi.interpolate`${location}/${plannedName ?? name}`);
@@ -43,12 +47,12 @@ export function rememberQueue(
     const [cluster, namespace] = [await clusterOf(access), await valueOf(plan.namespace)];
     return { name: plan.name, ready, cluster, namespace, quotas: await Promise.all(quotas) };
   };
-  declared.push(read());
+  declared.at().push(read());
 }
 
 /** The queues that the program has declared so far in a cluster, the latest first. */
 export async function queuesIn(access: ClusterAccess): Promise<KnownQueue[]> {
-  const [all, cluster] = await Promise.all([Promise.all([...declared]), clusterOf(access)]);
+  const [all, cluster] = await Promise.all([Promise.all([...declared.at()]), clusterOf(access)]);
   return all.filter((queue) => queue.cluster === cluster).reverse();
 }
 

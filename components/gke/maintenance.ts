@@ -1,5 +1,4 @@
 // When GKE may upgrade a cluster by itself. An upgrade makes every node of a slice again, which ends its job.
-import type * as gcp from "@pulumi/gcp";
 import { MAINTENANCE_LIMITS } from "../../catalog/gke";
 import { quote, type Problems } from "../../catalog/problems";
 import { withDefaults } from "../../inputs/declaration";
@@ -52,6 +51,11 @@ export interface Maintenance {
   readonly window?: MaintenanceWindow;
   /** @default none */
   readonly exclusions?: readonly MaintenanceExclusion[];
+  /**
+   * Hold back all upgrades but the control plane's patches, until the support of the cluster's minor version ends.
+   * @default true, unless there is a `window` or a release before 0.3.0 made the cluster
+   */
+  readonly holdUpgrades?: boolean;
 }
 
 /** In milliseconds. */
@@ -78,17 +82,42 @@ const A_MONDAY = Date.UTC(2024, 0, 1);
 /** Google's provider takes no exclusions without a window. */
 const ANY_TIME: MaintenanceWindow = { start: "00:00", hours: 24 };
 
+/** Source: the blueprints gke-tpu-v6e and gke-tpu-7x of Google's Cluster Toolkit, which also start it in the past. */
+const HOLD = {
+  exclusionName: "pulumi-tpu-until-end-of-support",
+  startTime: "2025-12-01T00:00:00Z",
+  exclusionOptions: { scope: "NO_MINOR_OR_NODE_UPGRADES", endTimeBehavior: "UNTIL_END_OF_SUPPORT" },
+};
+
+export interface MaintenancePolicy {
+  recurringWindow: ReturnType<typeof scheduleOf>;
+  maintenanceExclusions?: { exclusionName: string; startTime: string }[];
+}
+
+/** The policy with the exclusion that holds upgrades back, if that is asked for or is the default. */
+export function withHold(
+  policy: MaintenancePolicy | undefined,
+  typed: Maintenance = {},
+  isDefault: boolean,
+): MaintenancePolicy | undefined {
+  const others = policy?.maintenanceExclusions ?? [];
+  const hasRoom = others.length < MAINTENANCE_LIMITS.exclusions;
+  if (!(typed.holdUpgrades ?? (isDefault && !typed.window && hasRoom))) return policy;
+  return {
+    recurringWindow: policy?.recurringWindow ?? scheduleOf({ days: WEEK, start: A_MONDAY, end: A_MONDAY + DAY }),
+    maintenanceExclusions: [...others, HOLD].toSorted((a, b) => (a.exclusionName < b.exclusionName ? -1 : 1)),
+  };
+}
+
 export function planMaintenance(
   problems: Problems,
   { window: typed, exclusions: listed = [] }: Maintenance = {},
-): gcp.types.input.container.ClusterMaintenancePolicy | undefined {
+): MaintenancePolicy | undefined {
   if (!typed && listed.length === 0) return undefined;
   const window = readWindow(problems, typed ?? ANY_TIME);
   const exclusions = listed.flatMap((each, index) => readExclusion(problems, each, index) ?? []);
   checkTogether(problems, window, exclusions);
   if (!window) return undefined;
-  const byDay = window.days.map((day) => day.slice(0, 2).toUpperCase()).join();
-  const recurrence = window.days.length === WEEK.length ? "FREQ=DAILY" : `FREQ=WEEKLY;BYDAY=${byDay}`;
   const maintenanceExclusions = exclusions
     .toSorted((a, b) => (a.name < b.name ? -1 : 1))
     .map(({ name, scope, ...period }) => ({
@@ -96,7 +125,13 @@ export function planMaintenance(
       ...timesOf(period),
       exclusionOptions: { scope: scope.toUpperCase().replaceAll("-", "_") },
     }));
-  return { recurringWindow: { ...timesOf(window), recurrence }, ...(listed.length > 0 && { maintenanceExclusions }) };
+  return { recurringWindow: scheduleOf(window), ...(listed.length > 0 && { maintenanceExclusions }) };
+}
+
+function scheduleOf(window: Window) {
+  const byDay = window.days.map((day) => day.slice(0, 2).toUpperCase()).join();
+  const recurrence = window.days.length === WEEK.length ? "FREQ=DAILY" : `FREQ=WEEKLY;BYDAY=${byDay}`;
+  return { ...timesOf(window), recurrence };
 }
 
 /** As GKE gives them back. Any other spelling would be a change at every preview. */

@@ -1,8 +1,9 @@
+import * as pulumi from "@pulumi/pulumi";
 import { digest } from "../../catalog/digest";
+import { MAX_GKE_NAME } from "../../catalog/gke";
 import { quote, type Problems } from "../../catalog/problems";
 
-/** The prefix of this package's own labels and annotations. */
-export const OURS = "pulumi-tpu";
+export { OURS } from "../../google/objects";
 
 /** Any text as a name that GKE and Kubernetes take. One that had to be cut or changed ends in a digest. */
 export function slug(text: string, most = Infinity): string {
@@ -13,6 +14,11 @@ export function slug(text: string, most = Infinity): string {
     .replace(/^(?![a-z])/, "tpu-");
   const lossless = name.length <= most && /^[\w .-]*[a-z0-9]$/i.test(text);
   return lossless ? name : `${name.slice(0, most - 7).replace(/-$/, "")}-${digest(text, 6)}`;
+}
+
+/** The default name of what several stacks may have in one cluster. */
+export function withStack(componentName: string): string {
+  return slug(`${componentName}-${pulumi.getStack()}`, MAX_GKE_NAME);
 }
 
 /** Reads a name that the user chose, which is never changed for them. */

@@ -6,15 +6,18 @@ import type { CostRange } from "../../catalog/prices";
 import { plural } from "../../catalog/problems";
 import { regionOf } from "../../catalog/zones";
 import { CLAIM_LABEL } from "../../google/owners";
-import { deletePool, failureOfPool, OWNER_LABEL, POOL_LABEL, readPool } from "../../google/pools";
+import { deletePool, failureOfPool, MARK_LABEL, OWNER_LABEL, POOL_LABEL, readPool } from "../../google/pools";
 import { checkInput } from "../../inputs/user-error";
 import { connect, type GoogleProps } from "../../lifecycle/common/provider";
+import { endsPods, type PoolInputs } from "../../lifecycle/gke/pool-work";
+import { requireVacant, type Landlord } from "../../lifecycle/gke/tenancy";
 import type { DeviceReport } from "../../remote/report";
 import { planComponent, TpuComponent } from "../common/component";
+import { resolved } from "../common/given";
 import { googleOf } from "../common/google";
 import { container } from "../common/libraries";
 import { stackName } from "../common/names";
-import { hasValue, orElse } from "../common/outputs";
+import { hasValue, orElse, valueOf } from "../common/outputs";
 import { announceCost } from "../quota/cost";
 import { requireQuota } from "../quota/gate";
 import { quotaPolicyInputs } from "../quota/options";
@@ -27,11 +30,13 @@ import { checkPolicyInputs } from "./check-plan";
 import { defaultAccountIf, OAUTH_SCOPES } from "./cluster";
 import { zoneProblem } from "./cluster-plan";
 import { judgeRoom } from "./limits";
+import { claimFor } from "./object-claim";
 import { placementOf, type Placement } from "./placement";
 import type { TpuNodePoolArgs } from "./pool-args";
 import { capacityConfig, placementPolicy, planPool, type PoolPlan } from "./pool-plan";
 import { PoolClaim } from "./claims";
 import { checkSlices } from "./slice-check";
+import { landlordOf, Tenancy } from "./tenancy";
 import { declareWorkloadPolicy } from "./workload-policy";
 
 /**
@@ -62,10 +67,13 @@ export class TpuNodePool extends TpuComponent {
     const { slice, capacity, location, minSlices, maxSlices } = plan;
     this.hourlyCostUsd = announceCost(this, { slice, capacity, location, minSlices, slices: maxSlices });
 
-    const mark = markOf(plan, args.serviceAccount);
-    this.nodePools = declarePools(this, name, plan, args, mark);
+    // The claim of the check's objects reads the cluster, so nothing bills until that is known to work.
+    const isChecked = plan.check.verify.enabled && maxSlices > 0;
+    const reached = isChecked ? [claimFor(this, name, args.cluster)] : [];
+    const { selected, pools } = declarePools(this, name, plan, args, reached);
+    this.nodePools = pools.map(({ nodePool }) => nodePool);
     const unmarked = placementOf(plan, {});
-    const nodeSelector = mark.apply((value) => ({ ...unmarked.nodeSelector, [POOL_LABEL]: value }));
+    const nodeSelector = selected.apply((value) => ({ ...unmarked.nodeSelector, [POOL_LABEL]: value }));
     const targets = plan.pools.flatMap(({ name: pool, standing }, index) => ({
       name: `${name}-${index}`,
       title: pool,
@@ -76,11 +84,18 @@ export class TpuNodePool extends TpuComponent {
       slices: Math.max(standing, 1),
       mayGrow: slice.hosts === 1 && standing < maxSlices,
       pool: this.nodePools[index],
+      isRejoined: pools[index]?.isRejoined,
       notice: standing === 0 ? `scale ${pool} up from zero to ${plural(slice.hosts, "node")}` : undefined,
     }));
     const check = checkSlices(this, name, args.cluster, plan.check, maxSlices > 0 ? targets : [], args.queue);
 
-    const proven = new Barrier(`${name}-proven`, [...this.nodePools, ...check.jobs], this);
+    const isRetained = Promise.all(pools.map(({ retention }) => retention.isRetained)).then((each) =>
+      each.every(Boolean),
+    );
+    const premises = { ...landlordOf(this, args.cluster), pools: plan.pools.map((pool) => pool.name), isRetained };
+    const made = [...this.nodePools, ...check.jobs];
+    const tenancy = new Tenancy(name, premises, this, [...made, ...pools.map(({ retention }) => retention)]);
+    const proven = new Barrier(`${name}-proven`, [...made, tenancy], this);
     this.placement = {
       ...unmarked,
       nodeSelector: proven.hold(nodeSelector),
@@ -111,8 +126,8 @@ function policyInputs(plan: PoolPlan, { cluster }: TpuNodePoolArgs): pulumi.Inpu
 }
 
 /**
- * The value of the label that placements select. It changes with whatever replaces the pool, so that pods left waiting
- * by the old nodes cannot take the new ones before the check has.
+ * It changes with whatever replaces the pool. Placements select it as a label, so that pods left waiting by the old nodes
+ * cannot take the new ones before the check has.
  */
 function markOf(plan: PoolPlan, serviceAccount: pulumi.Input<string> | undefined): pulumi.Output<string> {
   const { name, slice, zones } = plan;
@@ -125,8 +140,9 @@ function declarePools(
   name: string,
   plan: PoolPlan,
   { cluster, serviceAccount }: TpuNodePoolArgs,
-  mark: pulumi.Output<string>,
-): gcp.container.NodePool[] {
+  needs: readonly pulumi.Resource[],
+) {
+  const mark = markOf(plan, serviceAccount);
   const { slice, capacity, zones, maxSlices, workloadPolicy } = plan;
   const project = cluster.project as pulumi.Input<string> | undefined;
   const features = pulumi.output(cluster.features ?? {}) as pulumi.Output<ClusterFeatures>;
@@ -169,7 +185,13 @@ function declarePools(
     .replace(/[^\w-]/g, "-")
     .slice(0, 63);
   // The claims depend on the policy because they delete the pools, and a policy cannot go while a pool uses it.
-  const { label, owner } = new PoolClaim(name, { google, pools, stack }, parent, dependsOn);
+  const { google: _google, ...landlord } = landlordOf(parent, cluster);
+  const shared = new PoolClaim(name, { google, pools, stack, mark, landlord }, parent, dependsOn);
+  const { label, owner } = shared;
+  const selected = orElse(shared.selected, mark) as pulumi.Output<string>;
+  const labels = pulumi
+    .all([selected, mark])
+    .apply(([selected, mark]) => ({ [POOL_LABEL]: selected, ...(selected !== mark && { [MARK_LABEL]: mark }) }));
   const resourceLabels = {
     ...plan.labels,
     [CLAIM_LABEL]: label.apply((label) => label ?? ""),
@@ -180,21 +202,27 @@ function declarePools(
     ({ privateNodes }) => (privateNodes || cluster.plannedName ? { enablePrivateNodes: privateNodes } : undefined)!,
   );
 
-  return plan.pools.map((pool, index) => {
+  const declared = plan.pools.map((pool, index) => {
     const [own, path] = [`${name}-${index}`, pulumi.interpolate`${home}/nodePools/${pool.name}`];
     const address = entryAddress(own, "gcp:container/nodePool:NodePool", parent);
     const wanted = {
       title: `TpuNodePool "${name}" of stack ${stackName()}`,
       mark,
+      selected,
       hasAccount: hasValue(serviceAccount),
       address,
     };
-    const claim = new PoolClaim(own, { google, pools: [path], label, wanted }, parent, dependsOn);
+    const claim = new PoolClaim(own, { google, pools: [path], label, wanted, landlord }, parent, dependsOn);
     claim.note.apply((note) => note && void pulumi.log.warn(note, parent));
     // A pool that is not in the state, and that the claim has not kept, would block this one by its name.
     const beforeCreate = async () => {
       const known = await whenKnown({ google, path, label });
       await deletePool(connect(known.google as GoogleProps), known.path, known.label ?? "");
+    };
+    // Only here are the pool's inputs seen as the user's transforms have left them.
+    const beforeUpdate = async (olds: PoolInputs, news: PoolInputs) => {
+      const known = endsPods(olds, news) && (await valueOf(resolved<Landlord>({ ...landlord, google })));
+      if (known) await requireVacant(known, { pools: [pool.name] }, `This change to the pool "${pool.name}"`);
     };
     const onError = async () => {
       const known = await whenKnown({ google, path });
@@ -222,23 +250,24 @@ function declarePools(
           ...capacityConfig(plan),
           serviceAccount: orElse(serviceAccount, defaultAccountIf(claim.defaultAccount)),
           oauthScopes: OAUTH_SCOPES,
-          labels: { [POOL_LABEL]: mark },
+          labels,
           resourceLabels,
         },
       },
       {
         ...claim.optionsForResource(),
-        dependsOn,
+        dependsOn: [dependsOn ?? [], needs].flat(),
         // The provider would try these in place, or pass over them. A second pool would need twice the quota.
         replaceOnChanges: ["placementPolicy", "nodeConfig.machineType", ...(slice.hosts > 1 ? ["nodeLocations"] : [])],
         replacementTrigger: claim.attempt.apply((attempt) => attempt ?? 0),
         deleteBeforeReplace: true,
         // The initial count reads back as the pool's current size, and a change to it would replace the pool.
         ignoreChanges: ["initialNodeCount"],
-        hooks: hooksFor(own, { beforeCreate, onError }),
+        hooks: hooksFor(own, { beforeCreate, beforeUpdate, onError }),
       },
     );
-    new Retention(own, parent, nodePool, { subject: `The pool "${pool.name}"`, path, isPool: true });
-    return nodePool;
+    const retention = new Retention(own, parent, nodePool, { subject: `The pool "${pool.name}"`, path, isPool: true });
+    return { nodePool, retention, isRejoined: claim.isRejoined };
   });
+  return { selected, pools: declared };
 }

@@ -6,6 +6,7 @@ import { planComponent, TpuComponent } from "../common/component";
 import { Barrier } from "../common/barrier";
 import { judgePlacement, requireWayIn, whenSuitable } from "./access";
 import { checkPolicyInputs, planCheck, type PodCheckArgs } from "./check-plan";
+import { succeed } from "./earlier-self";
 import { slug } from "./names";
 import { readPlacement, type Placement } from "./placement";
 import { checkSlices } from "./slice-check";
@@ -41,7 +42,9 @@ export class PlacementCheck extends TpuComponent {
     });
     const { plan } = planned;
     const { cluster, placement, queue } = planned.args;
-    super(planned, checkPolicyInputs(plan), opts);
+    const title = `${slug(`${name}-${pulumi.getStack()}`, MAX_GKE_NAME - SUFFIX.length)}${SUFFIX}`;
+    const probe = { name: `${title}-probe`, namespace: plan.namespace, cluster };
+    super(planned, checkPolicyInputs(plan), succeed("PlacementCheck", name, probe, opts).opts);
     const subject = `PlacementCheck "${name}"`;
     requireWayIn(this, subject, cluster);
     const nodeSelector = whenSuitable(this, subject, cluster, placement.nodeSelector, (problems, live) =>
@@ -49,7 +52,7 @@ export class PlacementCheck extends TpuComponent {
     ) as pulumi.Output<Record<string, string>>;
     const target = {
       name,
-      title: `${slug(`${name}-${pulumi.getStack()}`, MAX_GKE_NAME - SUFFIX.length)}${SUFFIX}`,
+      title,
       placement: { ...placement, nodeSelector },
       slices: 1,
       mayGrow: true,

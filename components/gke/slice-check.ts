@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
 import { KUEUE_LABELS } from "../../catalog/batch";
@@ -9,9 +10,11 @@ import { valueOf } from "../common/outputs";
 import type { ClusterAccess } from "./access";
 import { AgentJobs, announce, devicesOf, probeFor, READ_WORKLOADS, type Devices } from "./agent-jobs";
 import type { CheckPlan } from "./check-plan";
-import { priorityClassOf, queuesIn, slicesFor, type KnownQueue } from "./known-queues";
+import { savedState } from "./earlier-self";
+import { NO_QUEUE, priorityClassOf, queuesIn, slicesFor, type KnownQueue } from "./known-queues";
 import { OURS, slug } from "./names";
 import type { Placement } from "./placement";
+import { podPlace } from "./pod-place";
 import { podScope, PodSoftware, pythonImage, type PodScope } from "./pod-runtime";
 
 /** Some slices to prove: one of several hosts, or any number of single hosts. */
@@ -26,6 +29,8 @@ export interface Target {
   readonly mayGrow: boolean;
   /** The pool that is checked, once. A target with no pool is checked again for each new runtime. */
   readonly pool?: pulumi.Resource;
+  /** Set if a job, whose pods prove their own chips, takes the pool's new nodes before the check can. */
+  readonly isRejoined?: pulumi.Output<boolean | undefined>;
   /** What the check will do that costs money, as the end of "The device check will". */
   readonly notice?: string;
 }
@@ -66,6 +71,7 @@ export function checkSlices(
         lock: software.lock,
         slices,
         mayGrow,
+        whenBusy: target.isRejoined?.apply((is) => (is ? "skip" : plan.verify.whenBusy)),
         queueLabels,
         probe,
       },
@@ -111,9 +117,9 @@ function declareProbe(
   probe: pulumi.Input<object>,
 ): pulumi.Resource[] {
   const { core, batch } = kubernetes();
-  const { hosts, nodeSelector, tolerations, affinity } = placement;
-  const resources = software.lock ? software.withDisk(placement.resources) : placement.resources;
+  const { hosts, tolerations, affinity } = placement;
   const metadata = { name: `${title}-probe`, namespace };
+  const { nodeSelector, resources } = placeOfProbe(software, placement, metadata.name);
   const labels = { [`${OURS}/probe`]: title };
   const pod = {
     ...software.around({ ...software.agentInRuntime("probe", { role: "probe", hosts, probe }), resources }),
@@ -135,10 +141,32 @@ function declareProbe(
     ),
     new batch.v1.Job(
       `${name}-probe`,
-      { metadata: unawaited(metadata), spec: { ...spec, template: { metadata: { labels }, spec: pod } } },
+      {
+        metadata: { ...unawaited(metadata), labels: { [KUEUE_LABELS.queue]: NO_QUEUE } },
+        spec: { ...spec, template: { metadata: { labels }, spec: pod } },
+      },
       opts,
     ),
   ];
+}
+
+/** A template that an earlier release made keeps its form until the nodes that it selects change, which replaces it anyway. */
+function placeOfProbe(software: PodSoftware, placement: Placement, name: string) {
+  const entry = savedState().find(({ type, id }) => type.endsWith(":Job") && id?.endsWith(`/${name}`));
+  const pod = (entry?.inputs?.spec as k8s.types.output.batch.v1.JobSpec | undefined)?.template?.spec;
+  const earlier = {
+    nodeSelector: placement.nodeSelector,
+    resources: software.lock ? software.withDisk(placement.resources) : placement.resources,
+  };
+  const isEarlier = (selector: unknown) =>
+    pod?.containers?.[0]?.resources?.requests?.cpu !== "0" && isDeepStrictEqual(pod?.nodeSelector, selector);
+  const today = podPlace(software.scope, placement);
+  const choose = <T>(before: pulumi.Input<T>, now: pulumi.Input<T>) =>
+    pulumi.output(placement.nodeSelector).apply((selector) => (isEarlier(selector) ? before : now)) as pulumi.Output<T>;
+  return {
+    nodeSelector: choose(earlier.nodeSelector, today.nodeSelector),
+    resources: choose<k8s.types.input.core.v1.ResourceRequirements>(earlier.resources, today.resources),
+  };
 }
 
 function unawaited<T>(metadata: T) {

@@ -4,28 +4,35 @@ import { digest } from "../../catalog/digest";
 import type { Problems } from "../../catalog/problems";
 import { DEFAULT_RAY, RAY_LIBRARIES, RAY_PORTS, rayImage } from "../../catalog/ray";
 import { describeSlice } from "../../catalog/shapes";
+import { VERSIONS } from "../../google/objects";
 import type { DeviceReport } from "../../remote/report";
 import { planComponent, TpuComponent } from "../common/component";
-import { judgePlacement, requireWayIn, whenSuitable, type LiveCluster } from "../gke/access";
+import { judgePlacement, requireWayIn, whenSuitable, type ClusterAccess, type LiveCluster } from "../gke/access";
 import { AgentJobs, announce, devicesOf, probeFor } from "../gke/agent-jobs";
 import { judgeBuckets, meaningOfBuckets } from "../gke/buckets";
 import { declareIdentity } from "../gke/identity";
 import { checkPolicyInputs } from "../gke/check-plan";
-import { OURS } from "../gke/names";
+import { defaultNameOf, succeed } from "../gke/earlier-self";
+import { slug } from "../gke/names";
+import { claimFor } from "../gke/object-claim";
 import { AGENT_SOURCE, podScope, PodSoftware, type PodScope } from "../gke/pod-runtime";
 import { TARGET } from "../gke/pod-settings";
 import { CHECK_IS_OFF } from "../gke/slice-check";
+import { demandPolicyInputs } from "../gke-jobs/policy-inputs";
 import { kubernetes } from "../common/libraries";
 import { Barrier } from "../common/barrier";
 import { Defaults } from "../common/defaults";
+import { markOf } from "../common/notice";
 import { keepSpelling } from "../common/spelling";
 import type { TpuRayClusterArgs } from "./args";
 import { declareToken, TOKEN_KEY, tokenSecret, tokenVariables } from "./token";
+import { waitForHead, type HeadWait } from "./head";
 import { CLIENT_LABEL, isAutoscaled, networkPolicySpec, rayClusterSpec } from "./manifest";
 import { planRay, warnOfLargeHead, type RayPlan } from "./plan";
 
 /** KubeRay leaves running pods as they are when their template changes, so a change to this replaces the cluster. */
-const PODS = `${OURS}/pods`;
+const PODS = VERSIONS.RayCluster;
+const RAY_API = "ray.io/v1";
 
 /**
  * A KubeRay cluster with workers on TPU slices, proven by a task on every host. It needs GKE's Ray add-on or an
@@ -49,12 +56,17 @@ export class TpuRayCluster extends TpuComponent {
   readonly rayCluster: k8s.apiextensions.CustomResource;
 
   constructor(name: string, args: TpuRayClusterArgs, opts?: pulumi.ComponentResourceOptions) {
-    const planned = planComponent("TpuRayCluster", name, args, (problems, args) => planRay(problems, args, name));
+    const defaultName = defaultNameOf("TpuRayCluster", name, opts, slug);
+    const planned = planComponent("TpuRayCluster", name, args, (problems, args) =>
+      planRay(problems, args, defaultName),
+    );
     args = planned.args;
     const { plan } = planned;
-    super(planned, policyInputs(plan), opts);
-    requireWayIn(this, `TpuRayCluster "${name}"`, args.cluster);
     const { namespace, verify } = plan.check;
+    const object = { apiVersion: RAY_API, kind: "RayCluster", namespace, name: plan.name };
+    const succession = succeed("TpuRayCluster", name, { ...object, cluster: args.cluster }, opts);
+    super(planned, policyInputs(plan, args.cluster), succession.opts);
+    requireWayIn(this, `TpuRayCluster "${name}"`, args.cluster);
     const scope = podScope(this, name, `${plan.name}-ray`, args.cluster);
     const choices = { ray: { named: plan.rayVersion, fallback: DEFAULT_RAY } };
     const rayVersion = new Defaults(`${name}-ray-defaults`, choices, this).get("ray");
@@ -65,6 +77,15 @@ export class TpuRayCluster extends TpuComponent {
     const pods = whenSuitable(this, `TpuRayCluster "${name}"`, args.cluster, kept.pods, (problems, live) =>
       checkCluster(problems, live, plan),
     );
+
+    const claim = claimFor(this, name, args.cluster);
+    claim.isNamed({
+      object,
+      isDefault: args.name === undefined,
+      likeness: markOf([namespace, plan.groups.map(({ placement }) => placement.nodeSelector)]),
+      departed: succession.departed,
+      mayEndWork: plan.replaceWhenBusy,
+    });
 
     const [prepare, check] = [`${scope.base}-prepare`, `${scope.base}-check`];
     const agent = new AgentJobs(
@@ -104,7 +125,10 @@ export class TpuRayCluster extends TpuComponent {
     );
     const dependsOn = [prepared, guard, ...software.declareVariables([prepared]), ...resources];
     const spec = rayClusterSpec({ plan, software, serviceAccount, rayVersion, isAutopilot: scope.isAutopilot });
-    this.rayCluster = declareRayCluster(scope, plan, pods, spec, dependsOn);
+    const claimed = { ...scope, opts: { ...scope.opts, ...claim.optionsForEntry() } };
+    // The check does its own waiting, and can say what held things up.
+    const head = verify.enabled ? {} : waitForHead(this, args.cluster, object, verify.timeoutSeconds);
+    this.rayCluster = declareRayCluster(claimed, plan, head, pods, spec, dependsOn);
 
     const groups = plan.groups.filter(({ maxSlices }) => maxSlices > 0);
     const wanted = groups.map(({ name, slice, minSlices }) => {
@@ -146,14 +170,15 @@ export class TpuRayCluster extends TpuComponent {
 }
 
 /** The plan as policies see it. */
-function policyInputs({ groups, check }: RayPlan): pulumi.Inputs {
+function policyInputs({ groups, check }: RayPlan, cluster: ClusterAccess): pulumi.Inputs {
   const workers = groups.map(({ name, slice, minSlices, maxSlices }) => ({
     name,
     slice,
     minSlices,
     slices: maxSlices,
   }));
-  return { workers, ...checkPolicyInputs(check) };
+  const demands = groups.map((group) => ({ ...group, slices: group.maxSlices }));
+  return { workers, ...checkPolicyInputs(check), ...demandPolicyInputs(cluster, demands) };
 }
 
 function checkCluster(problems: Problems, live: LiveCluster, { groups, buckets, head }: RayPlan): void {
@@ -207,6 +232,7 @@ function podsOf({ name, owner }: PodScope, plan: RayPlan, software: PodSoftware,
 function declareRayCluster(
   { name, opts }: PodScope,
   plan: RayPlan,
+  head: HeadWait,
   pods: pulumi.Input<string>,
   spec: pulumi.Inputs,
   dependsOn: pulumi.Resource[],
@@ -215,19 +241,19 @@ function declareRayCluster(
     [PODS]: pods,
     // Ray's autoscaler comes to own the whole list of groups by editing one number in it.
     "pulumi.com/patchForce": "true",
-    // The check does its own waiting, and can say what held things up.
-    ...(!plan.check.verify.enabled && { "pulumi.com/waitFor": "condition=HeadPodReady" }),
+    ...head.annotations,
   };
   const metadata = { name: plan.name, namespace: plan.check.namespace, annotations };
   const patience = `${plan.check.verify.timeoutSeconds}s`;
   return new (kubernetes().apiextensions.CustomResource)(
     name,
-    { apiVersion: "ray.io/v1", kind: "RayCluster", metadata, spec },
+    { apiVersion: RAY_API, kind: "RayCluster", metadata, spec },
     {
       ...opts,
       dependsOn,
       replaceOnChanges: [`metadata.annotations["${PODS}"]`],
       deleteBeforeReplace: true,
+      hooks: head.hooks,
       customTimeouts: { create: patience, update: patience },
     },
   );

@@ -1,4 +1,6 @@
+import { Failure } from "../../catalog/faults/failure";
 import { readPool, SYSTEM_POOL } from "../../google/pools";
+import { nameOf } from "../../state/stack";
 import {
   changed,
   connect,
@@ -9,13 +11,17 @@ import {
   type GoogleProps,
   type Provider,
 } from "../common/provider";
+import { asksToReplace } from "../common/engine";
 import { thisRun } from "../common/run-record";
 import { judgeSystemPool, type SystemPoolWanted } from "./system-pool";
+import { requireVacant, wordsFor, type Landlord } from "./tenancy";
 import { describeChange, differences } from "../slices/identity";
 
 export interface ClusterClaimInputs {
   readonly google: GoogleProps;
-  readonly urn: string;
+  /** The URN of the component. The SDK drops an input that is called `urn`. */
+  readonly component: string;
+  readonly stack: Landlord["stack"];
   /** The cluster's full name, and the arguments beside it whose change replaces it. */
   readonly path: string;
   readonly identity: { readonly network?: string; readonly subnetwork?: string };
@@ -38,6 +44,8 @@ export interface ClusterClaimProps extends ClusterClaimInputs, ForcedUpdate {
   readonly home?: string;
   /** Set once a service account has been given, so that taking it away must ask for the project's own. */
   readonly hadAccount?: boolean;
+  /** Whether upgrades are held back by default. A cluster that an earlier release made goes on as it was. */
+  readonly holdsUpgrades?: boolean;
   /** The system pool's. */
   readonly machineType?: string;
   readonly note?: string;
@@ -60,13 +68,18 @@ function shrinkWarning(before: readonly Limit[] = [], after?: readonly Limit[]):
 
 async function check(olds: Partial<ClusterClaimProps>, news: ClusterClaimProps) {
   const { path, identity } = news;
-  const inputs = { ...news, hadAccount: olds.hadAccount || news.hasAccount, machineType: news.system.machineType };
+  const inputs = {
+    ...news,
+    hadAccount: olds.hadAccount || news.hasAccount,
+    machineType: news.system.machineType,
+    holdsUpgrades: olds.holdsUpgrades ?? !olds.path,
+  };
   const places = [...new Set([path, olds.path, olds.home])].filter((place) => place !== undefined);
   if (!isKnown([news.google, path])) {
     places.forEach(thisRun.giveUp);
     return { inputs };
   }
-  if (thisRun.want(path, news.urn, news.urn))
+  if (thisRun.want(path, news.component, news.component))
     return refusal("", `Another TpuCluster of this program is also ${path}. Give each its own name.`);
   const read = (place: string) => connect(news.google).find<LiveCluster>("container", `v1/${place}`);
   const found = await Promise.all(places.map(read));
@@ -80,6 +93,10 @@ async function check(olds: Partial<ClusterClaimProps>, news: ClusterClaimProps) 
   const stays = Boolean(live) && changes.length === 0;
   for (const place of places) (stays ? thisRun.keep : thisRun.giveUp)(place);
   if (!live) thisRun.findDead(path);
+  inputs.holdsUpgrades = olds.holdsUpgrades === true || !stays;
+  const landlord = { google: news.google, cluster: home ?? path, stack: news.stack };
+  if (live && (!stays || asksToReplace(nameOf(news.component))))
+    await requireVacant(landlord, {}, `Replacing the cluster ${home}`);
 
   const pool =
     stays && !news.autopilot ? await readPool(connect(news.google), `${path}/nodePools/${SYSTEM_POOL}`) : undefined;
@@ -92,6 +109,8 @@ async function check(olds: Partial<ClusterClaimProps>, news: ClusterClaimProps) 
     pool,
   );
   if (problem) return refusal("", problem);
+  if (warning || (pool && asksToReplace(news.system.resourceName)))
+    await requireVacant(landlord, { pools: [SYSTEM_POOL] }, "This change to the system pool");
   const replaced = `The cluster ${home} will be replaced, with all its pools and pods: ${changes.join("; ")}.`;
   // The saved limits come first, or limits that a transform has raised would seem to shrink in every preview.
   const shrinks = live && shrinkWarning(olds.limits ?? live.autoscaling?.resourceLimits, news.limits);
@@ -99,9 +118,10 @@ async function check(olds: Partial<ClusterClaimProps>, news: ClusterClaimProps) 
   return { inputs: { ...inputs, machineType, ...(home && { home }), ...(note && { note, ...forceUpdate() }) } };
 }
 
-type Outputs = Pick<ClusterClaimProps, "hadAccount" | "machineType" | "flag">;
+type Outputs = Pick<ClusterClaimProps, "hadAccount" | "machineType" | "holdsUpgrades" | "flag">;
 
-const outputsOf = ({ hadAccount, machineType, flag }: ClusterClaimProps) => ({
+const outputsOf = ({ hadAccount, machineType, holdsUpgrades, flag }: ClusterClaimProps) => ({
+  holdsUpgrades,
   hadAccount,
   machineType,
   ...(flag && { flag }),
@@ -109,9 +129,10 @@ const outputsOf = ({ hadAccount, machineType, flag }: ClusterClaimProps) => ({
 
 export const clusterClaimProvider: Provider<ClusterClaimProps, Outputs> = {
   check: (olds, news) =>
-    check(olds, news).catch(({ message }: Error) => refusal("", `The cluster could not be read: ${message}`)),
+    check(olds, news).catch((error: unknown) => refusal("", wordsFor(Failure.from(error), "cluster"))),
   diff: async (_id, olds, news) => ({
-    changes: changed(olds, outputsOf(news), news.flag ? ["flag"] : ["hadAccount", "machineType"]).length > 0,
+    changes:
+      changed(olds, outputsOf(news), news.flag ? ["flag"] : ["hadAccount", "machineType", "holdsUpgrades"]).length > 0,
   }),
   create: async (inputs) => ({ id: "cluster", outs: outputsOf(inputs) }),
   update: async (_id, _olds, news) => ({ outs: outputsOf(news) }),

@@ -1,4 +1,4 @@
-import { CONTROLLERS } from "../../catalog/batch";
+import { CONTROLLERS, type ControllerName } from "../../catalog/batch";
 import { pulumiCommand } from "../../catalog/commands";
 import { Failure } from "../../catalog/faults/failure";
 import { list } from "../../catalog/problems";
@@ -8,11 +8,14 @@ import { poll } from "../../google/poll";
 import { say } from "../../remote/say";
 import { changed, connect, isKnown, storable, type Provider } from "../common/provider";
 import { isOverridden } from "../common/guards";
+import { thisRun } from "../common/run-record";
 import type { ControllerClaimProps } from "./controller-claim";
 
 export interface ControllerInputs extends ControllerClaimProps {
   /** Set where this stack installs the controller: the URN of its claim. */
   readonly claim?: string;
+  /** With `claim`: all the controllers that the same component installs. */
+  readonly installs?: readonly ControllerName[];
 }
 
 export interface ControllerProps extends ControllerInputs {
@@ -64,13 +67,16 @@ async function requireUnused(props: ControllerInputs, claim: string): Promise<vo
   });
 }
 
-const stored = ({ google, cluster, controller, claim }: ControllerProps) => {
-  return { google: storable(google), cluster, controller, claim };
+const stored = ({ google, cluster, controller, claim, installs }: ControllerProps) => {
+  return { google: storable(google), cluster, controller, claim, installs };
 };
+
+const pathOf = (cluster: string, controller: ControllerName) => `${cluster}/controllers/${controller}`;
 
 /** Stands for a JobSet or a Kueue that answers. Behind an install of ours, it also guards the removal. */
 export const controllerProvider: Provider<ControllerProps> = {
   async check(olds: Partial<ControllerProps>, news) {
+    if (news.claim) thisRun.keep(pathOf(news.cluster, news.controller));
     if (olds.cluster || news.claim || !isKnown(news)) return { inputs: news };
     const look = async (cluster?: Kubernetes) => !cluster || !(await findController(cluster, news.controller));
     const isMissing = await open(news)
@@ -79,7 +85,7 @@ export const controllerProvider: Provider<ControllerProps> = {
     return { inputs: { ...news, ...(isMissing && { note: missing(news).message }) } };
   },
   diff: async (_id, olds, news) => ({
-    changes: changed(olds, stored(news), ["google", "cluster", "claim"]).length > 0,
+    changes: changed(olds, stored(news), ["google", "cluster", "claim", "installs"]).length > 0,
   }),
   async create(props) {
     await waitForWebhooks(props);
@@ -87,6 +93,15 @@ export const controllerProvider: Provider<ControllerProps> = {
   },
   update: async (_id, _olds, news) => ({ outs: stored(news) }),
   async delete(_id, props) {
-    if (props.claim && !isOverridden("in-use")) await requireUnused(props, props.claim);
+    if (!props.claim || isOverridden("in-use")) return;
+    await requireUnused(props, props.claim);
+    // If this guard went while the other refused, the next run would remove its controller without a look.
+    const isLeaving = (other: ControllerName) => thisRun.at(pathOf(props.cluster, other)).fate !== "stays";
+    const { release } = CONTROLLERS[props.controller];
+    for (const controller of props.installs?.filter((other) => other !== props.controller && isLeaving(other)) ?? [])
+      await requireUnused(
+        { ...props, controller },
+        props.claim.slice(0, -release.length) + CONTROLLERS[controller].release,
+      );
   },
 };

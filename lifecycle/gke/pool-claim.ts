@@ -1,4 +1,6 @@
-import { deletePool, failureOfPool, isPoolOf, ownerOfPool, POOL_LABEL, readPool, type Pool } from "../../google/pools";
+import { Failure } from "../../catalog/faults/failure";
+import { deletePool, failureOfPool, isPoolOf, markOfPool, ownerOfPool, readPool, type Pool } from "../../google/pools";
+import { asksToReplace } from "../common/engine";
 import { keepEntry, readEntry, type EntryAddress, type EntryChange } from "../common/entries";
 import {
   changed,
@@ -13,6 +15,8 @@ import {
   type Provider,
 } from "../common/provider";
 import { brokenPool } from "./broken";
+import { judgeReplacement, labelToSelect } from "./pool-work";
+import { wordsFor, type Landlord } from "./tenancy";
 import { retainedInTheWay } from "../common/guards";
 import { thisRun } from "../common/run-record";
 
@@ -20,13 +24,17 @@ export interface PoolClaimInputs {
   readonly google: GoogleProps;
   /** Full names of the pools that its delete removes. */
   readonly pools: readonly string[];
-  /** Only on a component's claim. */
+  /** These two are only on a component's claim. */
   readonly stack?: string;
+  readonly mark?: string;
+  /** For a look at the work on the pools. It is not kept. */
+  readonly landlord: Omit<Landlord, "google">;
   /** These two are only on the claim of one pool. `mark` changes with whatever replaces the pool. */
   readonly label?: string;
   readonly wanted?: {
     readonly title: string;
     readonly mark: string;
+    readonly selected: string;
     readonly hasAccount: boolean;
     readonly address: EntryAddress;
   };
@@ -37,6 +45,10 @@ export interface PoolClaimProps extends PoolClaimInputs, ForcedUpdate {
   readonly label: string;
   /** On a component's claim: its pools' owner label, which is `stack` as first deployed, or "" from version 1. */
   readonly owner?: string;
+  /** On a component's claim: the value of the label that placements select. */
+  readonly selected?: string;
+  /** Set if a job was to come back to the pool when that was last replaced. */
+  readonly isRejoined?: boolean;
   /** Set once the pool has had a service account taken away. */
   readonly defaultAccount?: boolean;
   /** Set once the state has held the pool with no failed create behind it. */
@@ -50,11 +62,16 @@ export interface PoolClaimProps extends PoolClaimInputs, ForcedUpdate {
 type Olds = Partial<PoolClaimProps>;
 
 /** A component's claim keeps only those of version 1's pools that have no claim of their own. */
-function checkComponent(olds: Olds, { google, pools, stack }: PoolClaimProps): PoolClaimProps {
+async function checkComponent(olds: Olds, { google, pools, stack, mark = "", landlord }: PoolClaimProps) {
   // A change to a pool's labels would have GKE make its nodes again. An output that is left out is unknown in a preview.
   const owner = (olds.label ? olds.owner : stack) ?? "";
   const left = (olds.pools ?? []).filter((pool) => !isKnown(pools) || !pools.includes(pool));
-  return { google, pools: left, label: olds.label ?? randomMark(), owner };
+  const isSame = mark === olds.mark;
+  const canLook = olds.label && !isSame && isKnown([google, pools, mark, landlord]);
+  const selected = canLook
+    ? await labelToSelect({ ...landlord, google }, mark, olds.selected, pools[0])
+    : (isSame && olds.selected) || mark;
+  return { inputs: { google, pools: left, label: olds.label ?? randomMark(), owner, mark, selected } };
 }
 
 /** By the pool's URN. A claim that is replaced is checked again without its old inputs, and could not say it twice. */
@@ -69,6 +86,7 @@ async function checkPool(olds: Olds, news: PoolClaimProps, wanted: NonNullable<P
     ...news,
     defaultAccount: olds.defaultAccount ?? false,
     attempt: olds.attempt ?? 0,
+    isRejoined: olds.isRejoined ?? false,
     entry: { drops: olds.entry?.drops ?? 0 },
   };
   if (!isKnown([news.google, path])) {
@@ -96,13 +114,17 @@ async function checkPool(olds: Olds, news: PoolClaimProps, wanted: NonNullable<P
     );
   }
   const live = here ?? old;
-  const replacing = !here || here.config?.labels?.[POOL_LABEL] !== wanted.mark;
+  const replacing = !here || markOfPool(here) !== wanted.mark;
   // A claim that is replaced is checked twice, and its first decision holds.
   for (const each of [path, before])
     (replacing || thisRun.at(each).fate === "goes" ? thisRun.giveUp : thisRun.keep)(each);
   if (!live) {
     thisRun.findDead(path);
     return { inputs: { ...inputs, ...notes.get(wanted.address.urn) } };
+  }
+  if (replacing || asksToReplace(wanted.address.urn.split("::").at(-1) ?? "")) {
+    const landlord = { ...news.landlord, google: news.google };
+    inputs.isRejoined = await judgeReplacement(landlord, nameOf(here ? path : before) ?? "", wanted.selected);
   }
   if (replacing) return whenReplaced(inputs, wanted, live, here ? path : before);
   return failureOfPool(live) ? whenInError(olds, inputs, wanted.address, live) : whenKept(olds, inputs, wanted.address);
@@ -167,20 +189,21 @@ async function whenKept(olds: Olds, inputs: PoolClaimProps, address: EntryAddres
   return { inputs: { ...inputs, entry, note, attempt, isSaved: !entry.order, ...(entry.order && forceUpdate()) } };
 }
 
-const stored = ({ note, ...props }: PoolClaimProps) => ({ ...props, google: storable(props.google) });
+const stored = ({ note, landlord, ...props }: PoolClaimProps) => ({ ...props, google: storable(props.google) });
 
-export const poolClaimProvider: Provider<PoolClaimProps> = {
-  check: async (olds, news) =>
-    news.wanted
-      ? checkPool(olds, news, news.wanted).catch(({ message }: Error) =>
-          refusal("", `The pool could not be read: ${message}`),
-        )
-      : { inputs: checkComponent(olds, news) },
+export const poolClaimProvider: Provider<PoolClaimProps, Omit<PoolClaimProps, "landlord">> = {
+  check: (olds, news) =>
+    (news.wanted ? checkPool(olds, news, news.wanted) : checkComponent(olds, news)).then(
+      (answer) => answer as { inputs?: PoolClaimProps },
+      (error: unknown) => refusal("", wordsFor(Failure.from(error), "pool")),
+    ),
   async diff(_id, olds, news) {
     const changes = changed(
       olds,
       stored(news),
-      news.flag ? ["flag", "pools"] : ["google", "pools", "owner", "defaultAccount", "attempt"],
+      news.flag
+        ? ["flag", "pools"]
+        : ["google", "pools", "owner", "defaultAccount", "attempt", "selected", "isRejoined"],
     );
     // The claim of the earlier name then goes at the end of the run, and with it whatever is left of that pool.
     return {

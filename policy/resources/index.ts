@@ -17,6 +17,7 @@ const READERS: Readonly<Record<string, Reader>> = {
   "gcp:container/cluster:Cluster": readCluster,
   "tpu:index:TpuJob": readDemand,
   "tpu:index:TpuQueue": readDemand,
+  "tpu:index:TpuRayCluster": readDemand,
   "gcp:compute/instance:Instance": readInstance,
   "gcp:compute/instanceFromTemplate:InstanceFromTemplate": readInstance,
   "gcp:compute/instanceFromMachineImage:InstanceFromMachineImage": readInstance,

@@ -1,5 +1,6 @@
 import { gke } from "../gke/service";
 import { hosts } from "../hosts/fleet";
+import { bucketIam } from "./bucket-iam";
 import type { Service } from "./cloud";
 import { compute } from "./compute";
 import { groups } from "./groups/service";
@@ -16,6 +17,7 @@ import { tpuQueue } from "./tpu/queue";
 export const SERVICES: readonly Service[] = [
   compute,
   storage,
+  bucketIam,
   osLogin,
   hostAccount,
   logging,

@@ -6,7 +6,7 @@ import { Charts } from "./charts";
 import type { ClusterState } from "./cluster-state";
 import { ControlPlane } from "./control-plane";
 import { DevicePlugins } from "./device-plugin";
-import type { Kube } from "./kube";
+import { isFinished, podPath, type Kube } from "./kube";
 import { Kubelet } from "./kubelet";
 import { machineType } from "./machines";
 import { PodLogs } from "./pod-logs";
@@ -133,12 +133,25 @@ export class Cluster implements ClusterState {
     return done;
   }
 
+  /** GKE evicts the pods of a node that it removes, which marks them as disrupted. */
+  private async drain(node: string): Promise<void> {
+    const pods = [...this.pods.values()].filter((pod) => pod.spec.nodeName === node && !isFinished(pod));
+    const evict = (pod: Json) =>
+      this.kube.call("POST", `${podPath(pod)}/eviction`, {
+        apiVersion: "policy/v1",
+        kind: "Eviction",
+        metadata: { name: pod.metadata.name },
+      });
+    await Promise.allSettled(pods.map(evict));
+  }
+
   private async registerNodes(): Promise<void> {
     this.account();
     const made = this.pools.flatMap((pool) => pool.nodes.map((index) => nodeOf(this.name, pool, index)));
     const nodes = this.devicePlugins.show(made).map((node) => this.logs.serving(node));
     for (const name of this.registered.keys()) {
       if (nodes.some(({ metadata }) => metadata.name === name)) continue;
+      await this.drain(name);
       await this.kube.call("DELETE", `/api/v1/nodes/${name}`);
       this.registered.delete(name);
     }

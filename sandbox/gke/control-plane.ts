@@ -139,7 +139,7 @@ export class ControlPlane {
 }
 
 /** One certificate is the cluster's authority, serves its API and webhooks, and signs its pods' tokens. */
-async function makeCertificate(cert: string, key: string, address: string): Promise<void> {
+export async function makeCertificate(cert: string, key: string, address: string): Promise<void> {
   const names = `IP:${address},IP:${GATEWAY.apiServer},DNS:kubernetes.default,DNS:kubernetes.default.svc`;
   await run(need("openssl", "install the package openssl"), [
     ...["req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-days", "3650"],

@@ -12,6 +12,7 @@ import { fromSdk, leaveWithEngine } from "../engine/rpc";
 import { openSession } from "../providers/gcp/session";
 import { UNKNOWN } from "../providers/serve";
 import { answerForRelease } from "./helm-release";
+import { answerForExisting } from "./strict-create";
 import { kubernetesProvider } from "./tools";
 
 const LIMITS = { "grpc.max_receive_message_length": 400 * 2 ** 20 };
@@ -76,6 +77,8 @@ async function main(): Promise<void> {
         if (path.endsWith("/Configure")) endpoint = await refuseRealClusters(requestDeserialize(request));
         const release = await answerForRelease(path, () => requestDeserialize(request), endpoint);
         if (release) return reply(null, release);
+        const existing = path.endsWith("/Create") && (await answerForExisting(requestDeserialize(request), endpoint));
+        if (existing) return reply(null, existing);
         if (path.endsWith("/GetPluginInfo")) return reply(null, pluginInfo());
         client.makeUnaryRequest(path, asIs, asIs, request, reply);
       } catch (error) {

@@ -11,6 +11,7 @@ import { kubeconfig } from "./control-plane";
 import { groupsOf, newPool, poolView, resized, updatedPool, withAutoscaling } from "./pool-messages";
 import { admitPool, denial, refuse, type Pool } from "./pools";
 import { removeFolder } from "./processes";
+import { collectionOf } from "./strict-create";
 
 const LOCATION = "/container/{version}/projects/{project}/locations/{location}";
 const CLUSTER = `${LOCATION}/clusters/{cluster}`;
@@ -143,8 +144,13 @@ export async function gke(cloud: Cloud): Promise<() => Promise<void>> {
       .filter(({ zone }) => zone.endsWith(`/projects/${params.project}/${params.scope}`));
   poolGroups.set(cloud, groupsIn);
 
+  const clusterAt = (endpoint: string) => running.get(cloud.table<string>("_gkeEndpoints")[endpoint] ?? "");
+  cloud.api.on("POST /sandbox/gke/lookups", async ({ body }) => {
+    const cluster = clusterAt(body.endpoint);
+    return { collection: cluster && (await collectionOf(cluster.kube, body)) };
+  });
   cloud.api.on("POST /sandbox/gke/charts", ({ body: { endpoint, chart, version, values, installed } }) => {
-    const { charts } = running.get(cloud.table<string>("_gkeEndpoints")[endpoint] ?? "") ?? notFound(endpoint);
+    const { charts } = clusterAt(endpoint) ?? notFound(endpoint);
     return (installed ? charts.install(chart, version, values) : charts.uninstall(chart)).then(() => ({}));
   });
   cloud.onFaults(async () => {

@@ -1,6 +1,7 @@
 // A new Autopilot cluster, and the controllers that a TpuCluster installs. Each test goes on from the last.
 import { Project, until } from "../support/project";
 import { kubeOf, NAMESPACE, proven, QUEUES } from "../support/gke";
+import { JOBSETS } from "../support/shared-cluster";
 
 const WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
 
@@ -58,8 +59,19 @@ test("a cluster with its controllers can be replaced, though the old one still h
   expect(text).toMatch(/Release ml-kueue +replace/);
 });
 
-test("Kueue is not removed while it has someone else's queue", async () => {
+test("Kueue is not removed while it has someone else's queue, also one that came after a refusal for JobSet", async () => {
   const kube = kubeOf(project);
+  const pod = { spec: { restartPolicy: "Never", containers: [{ name: "job", image: "team/train:1" }] } };
+  const spec = { suspend: true, replicatedJobs: [{ name: "all", template: { spec: { template: pod } } }] };
+  await kube.call("POST", JOBSETS, {
+    apiVersion: "jobset.x-k8s.io/v1alpha2",
+    kind: "JobSet",
+    metadata: { name: "theirs" },
+    spec,
+  });
+  expect(await project.program(cluster()).engine.upFails("--skip-preview")).toContain("JobSet was not removed");
+  await kube.call("DELETE", `${JOBSETS}/theirs`);
+
   const theirs = { apiVersion: "kueue.x-k8s.io/v1beta2", kind: "ClusterQueue", metadata: { name: "theirs" }, spec: {} };
   await kube.call("POST", QUEUES, theirs);
   const text = await project.program(cluster()).engine.upFails("--skip-preview");

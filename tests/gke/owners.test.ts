@@ -1,4 +1,5 @@
 // One cluster with unchecked pools, taken through its edits in order.
+import { rootCertificates } from "node:tls";
 import { ApiError } from "../../dist/sandbox/cloud/http";
 import { Project } from "../support/project";
 import { tpuPools, withoutKubernetes } from "../support/gke";
@@ -54,6 +55,42 @@ test("a new provider does not replace the cluster", async () => {
   expect(await own("", 'pool("a");', provider).engine.previewFails()).toContain(
     'The cluster "ml-sandbox" would be replaced',
   );
+});
+
+test("`existing` is refused for the cluster that the component has made, which would be deleted", async () => {
+  expect(await visiting('pool("a");').previewFails()).toContain("is the cluster that this component has made");
+});
+
+test("two clusters of one name are refused", async () => {
+  const twin = 'new tpu.TpuCluster("twin", { location: "europe-west4-b", name: "ml-sandbox" });';
+  expect(await own("", twin).previewFails()).toContain("Another TpuCluster of this program is also");
+});
+
+test("a new cluster holds node upgrades back until its version's support ends, unless it is given a window", async () => {
+  const exclusions = () =>
+    Object.values<any>(project.cloud.table("clusters"))[0].maintenancePolicy.window.maintenanceExclusions;
+  expect(Object.values(exclusions())).toMatchObject([
+    { maintenanceExclusionOptions: { scope: "NO_MINOR_OR_NODE_UPGRADES", endTimeBehavior: "UNTIL_END_OF_SUPPORT" } },
+  ]);
+  await own('maintenance: { window: { start: "02:00" } }', 'pool("a");').up();
+  expect(exclusions()).toEqual({});
+});
+
+test("a cluster that does not let the deployer in is found out before a pool bills, and is not taken for an empty one", async () => {
+  const cluster = () => Object.values<any>(project.cloud.table("clusters"))[0];
+  const { masterAuth } = cluster();
+  cluster().masterAuth = { clusterCaCertificate: btoa(rootCertificates[0]) };
+  const before = hashes();
+  try {
+    const checked = own("", 'pool("a"); pool("b", { verify: {} });');
+    expect(await checked.engine.upFails("--skip-preview")).toMatch(/b-claim.*could not be read/);
+    expect(hashes()).toEqual(before);
+    expect(await own("", 'pool("a", { bootDiskSizeGb: 200 });').previewFails()).toContain(
+      "PULUMI_TPU_OVERRIDE=unreachable",
+    );
+  } finally {
+    cluster().masterAuth = masterAuth;
+  }
 });
 
 test("a pool whose create was never saved is kept, and one that a transform retains outlives its stack", async () => {

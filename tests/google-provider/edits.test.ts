@@ -31,7 +31,7 @@ function inTheCloud({ project }: Stack): unknown {
   const own = Object.fromEntries(entries.filter(([name]) => name.startsWith(`projects/${project}`)));
   const text = JSON.stringify(own).replaceAll(project, "P");
   return JSON.parse(text.replace(/(?<=[-"])[0-9a-f]{6,}(?=")/g, "X"), (key, value) => {
-    if (!value || ["id", "creationTimestamp", "fingerprint", "endpoint"].includes(key))
+    if (!value || ["id", "creationTimestamp", "fingerprint", "endpoint", "masterAuth"].includes(key))
       return Number.isNaN(Number(key)) ? undefined : value;
     if (Array.isArray(value))
       return value.length > 0 ? (typeof value[0] === "string" ? value.sort() : value) : undefined;

@@ -1,4 +1,9 @@
+import { once } from "node:events";
+import { existsSync, mkdirSync, readFileSync } from "node:fs";
+import { createServer, type Server } from "node:https";
+import { join } from "node:path";
 import { Cluster } from "../../dist/sandbox/gke/cluster";
+import { makeCertificate } from "../../dist/sandbox/gke/control-plane";
 import { Kube } from "../../dist/sandbox/gke/kube";
 import { until, type Project } from "./project";
 
@@ -6,17 +11,31 @@ export const NAMESPACE = "/api/v1/namespaces/default";
 export const QUEUES = "/apis/kueue.x-k8s.io/v1beta2/clusterqueues";
 export const RAY_CLUSTERS = "/apis/ray.io/v1/namespaces/default/rayclusters";
 
-/** For a file that talks only to GKE's own API: its clusters get no control plane, which takes seconds to start. */
+/**
+ * For a file that talks only to GKE's own API: its clusters get no control plane, which takes seconds to start. In its
+ * place is a server that has nothing.
+ */
 export function withoutKubernetes(): void {
+  const servers = new Map<Cluster, Server>();
   Object.assign(Cluster.prototype, {
     async start(this: Cluster) {
-      this.spec.masterAuth = { clusterCaCertificate: btoa("none") };
+      const [address, port] = this.spec.endpoint.split(":");
+      const files = [join(this.dir, "cluster.crt"), join(this.dir, "cluster.key")] as const;
+      mkdirSync(this.dir, { recursive: true });
+      if (!existsSync(files[0])) await makeCertificate(...files, address);
+      const [cert, key] = files.map((file) => readFileSync(file, "utf8"));
+      const server = createServer({ cert, key }, (_request, response) => response.writeHead(404).end());
+      await once(server.listen(port, address), "listening");
+      servers.set(this, server);
+      this.spec.masterAuth = { clusterCaCertificate: btoa(cert) };
       this.account();
     },
     async configure(this: Cluster) {
       this.account();
     },
-    async stop() {},
+    async stop(this: Cluster) {
+      servers.get(this)?.close().closeAllConnections();
+    },
   });
 }
 

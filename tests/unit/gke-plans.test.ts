@@ -5,7 +5,7 @@ import { InputError } from "../../dist/catalog/problems";
 import { resolveSlice } from "../../dist/catalog/shapes";
 import { together } from "../../dist/components/gke/agent-jobs";
 import { planCluster } from "../../dist/components/gke/cluster-plan";
-import { kubeconfigFor } from "../../dist/components/gke/kubeconfig";
+import { GCLOUD_PLUGIN, kubeconfigFor } from "../../dist/components/gke/kubeconfig";
 import { slug } from "../../dist/components/gke/names";
 import { resolvePlacement } from "../../dist/components/gke/placement";
 import { capacityConfig, placementPolicy, planPool } from "../../dist/components/gke/pool-plan";
@@ -182,7 +182,9 @@ describe("a cluster", () => {
   });
 
   test("its DNS endpoint is reached without the cluster's own authority", () => {
-    const { clusters } = JSON.parse(kubeconfigFor("ml", { caCertificate: "ca", dnsEndpoint: "ml.gke.goog" }));
+    const { clusters } = JSON.parse(
+      kubeconfigFor({ name: "ml", caCertificate: "ca", dnsEndpoint: "ml.gke.goog" }, GCLOUD_PLUGIN),
+    );
     expect(clusters[0].cluster).toEqual({ server: "https://ml.gke.goog" });
   });
 });

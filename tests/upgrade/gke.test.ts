@@ -1,7 +1,8 @@
 import { Project } from "../support/project";
 import { RELEASES, releasesFrom } from "../support/releases";
 import { upgrade } from "../support/upgrade";
-import { EXPORT_CLIENT, kubeOf, NAMESPACE, QUEUES, submit, tpuPools } from "../support/gke";
+import { EXPORT_CLIENT, kubeOf, NAMESPACE, QUEUES, RAY_CLUSTERS, submit, tpuPools } from "../support/gke";
+import { JOBSETS } from "../support/shared-cluster";
 
 const JOBS = `
 const batch = new tpu.TpuNodePool("batch", { cluster: cluster.access, acceleratorType: "v5e-4", zone: "europe-west4-b", capacity: "spot", verify: { enabled: false } });
@@ -49,6 +50,14 @@ describe.each(RELEASES)("a cluster from release %s", (release) => {
     expect(await upgrade(project, { needsEngine: true })).toEqual(renamed);
     expect(await running()).toEqual(original);
     expect(await jobStates()).toEqual(hasJobs ? { short: "done 0", long: "running 0", waiting: "queued 0" } : {});
+  });
+
+  test("its objects are marked in place, and its cluster's upgrades go on as they were", async () => {
+    const kinds = [`${NAMESPACE}/secrets`, RAY_CLUSTERS, ...(hasJobs ? [QUEUES, JOBSETS] : [])];
+    const objects = (await Promise.all(kinds.map((path) => kubeOf(project).list(path)))).flat();
+    const owners = objects.map(({ metadata }) => metadata.annotations?.["pulumi-tpu/owner"]);
+    expect(new Set(owners)).toEqual(new Set(["organization/test/sandbox"]));
+    expect(Object.values<any>(project.cloud.table("clusters"))[0].maintenancePolicy?.window).toBeUndefined();
   });
 
   test("destroy leaves nothing", async () => {

@@ -1,3 +1,4 @@
+import { bucketIamMember } from "./bucket-iam";
 import { cluster, getCluster } from "./cluster";
 import { COMPUTE_RESOURCES } from "./compute";
 import { GROUP_RESOURCES } from "./groups";
@@ -12,6 +13,7 @@ const TYPES: Readonly<Record<string, GcpResource>> = {
   "gcp:container/cluster:Cluster": cluster,
   "gcp:container/nodePool:NodePool": nodePool,
   "gcp:storage/bucket:Bucket": bucket,
+  "gcp:storage/bucketIAMMember:BucketIAMMember": bucketIamMember,
   ...COMPUTE_RESOURCES,
   ...GROUP_RESOURCES,
 };

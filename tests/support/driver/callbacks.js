@@ -32,18 +32,20 @@ class Callbacks {
   }
 
   addHook(request) {
-    this.#hooks.set(request.getName(), request.getCallback());
+    this.#hooks.set(request.getName(), { callback: request.getCallback(), onDryRun: request.getOnDryRun?.() });
   }
 
-  /** Runs an entry's hooks of one kind, and throws what they throw. `failure` is for `onError`. */
-  async run(kind, entry, failure) {
-    const names = this.isPreview ? [] : (entry.resourceHooks?.[kind[0].toUpperCase() + kind.slice(1)] ?? []);
-    for (const name of names) {
+  /** Runs an entry's hooks of one kind, and throws what they throw. `failure` is for `onError`, and `old` for an update. */
+  async run(kind, entry, failure, old) {
+    for (const name of entry.resourceHooks?.[kind[0].toUpperCase() + kind.slice(1)] ?? []) {
+      const { callback, onDryRun } = this.#hooks.get(name);
+      if (this.isPreview && !onDryRun) continue;
       const request = failure
         ? new messages.ErrorHookRequest().setFailedOperation(failure.operation).setErrorsList([failure.error.message])
         : new messages.ResourceHookRequest().setNewOutputs(struct(entry.outputs ?? {}));
+      if (old) request.setOldInputs(struct(old.inputs)).setNewInputs(struct(entry.inputs));
       const Response = failure ? messages.ErrorHookResponse : messages.ResourceHookResponse;
-      const error = (await this.#invoke(this.#hooks.get(name), request.setUrn(entry.urn), Response)).getError();
+      const error = (await this.#invoke(callback, request.setUrn(entry.urn), Response)).getError();
       if (error) throw new Error(error);
     }
   }

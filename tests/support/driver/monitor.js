@@ -48,6 +48,7 @@ function fieldsOf(options) {
     customTimeouts: Object.fromEntries(timeouts.map(([key, text]) => [key, Number(/^(\d+)s$/.exec(text)[1])])),
     resourceHooks: {
       BeforeCreate: hooks?.getBeforeCreateList(),
+      BeforeUpdate: hooks?.getBeforeUpdateList(),
       AfterCreate: hooks?.getAfterCreateList(),
       OnError: hooks?.getOnErrorList(),
     },

@@ -147,6 +147,7 @@ class Steps {
   }
 
   async #update(entry, old) {
+    await this.hooks.run("beforeUpdate", entry, undefined, old);
     const answered = await this.providers.call("update", entry, old).catch(async (error) => {
       await this.hooks.run("onError", entry, { operation: "update", error });
       throw error;
