@@ -38,7 +38,8 @@ function pack(entry, sources, catalog = AGENT_CATALOG) {
 }
 
 const hosts = pack("agent.main", allBut(/^agent\.(pods\.|autorelease\.first_boot)/));
-const pods = pack("agent.pods.main", allBut(/^agent\.(jobs|autorelease)\./));
+// A pod gets its bundle in one variable, which has little room. Of the steps it needs only the one that resolves.
+const pods = pack("agent.pods.main", allBut(/^agent\.(jobs\.|autorelease\.|steps\.(?!lock$|types$))/));
 // This one stands in the metadata of every host, which each look at a slice reads.
 const firstBoot = pack("agent.autorelease.first_boot", closureOf("agent.autorelease.first_boot"), {});
 const digest = createHash("sha256").update(`${hosts}\n`).digest("hex");

@@ -1,4 +1,4 @@
-import { execFile } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { promisify } from "node:util";
 import { InputError } from "../catalog/problems";
 
@@ -34,6 +34,7 @@ const SIGNATURE = "4dabf18193072939515e22adb298388d";
 export const UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 
 const BACKEND_SECONDS = 300;
+const BACKEND_LIMITS = { maxBuffer: 2 ** 30, timeout: BACKEND_SECONDS * 1000 };
 
 export interface State {
   readonly resources: StateResource[];
@@ -71,6 +72,16 @@ export async function exportStack(stack: string | undefined, showSecrets: boolea
   return (await exportState(stack, showSecrets)).resources;
 }
 
+/** For a constructor, which cannot wait. Secrets stay encrypted. Undefined if the state cannot be read. */
+export function exportStackNow(stack: string): StateResource[] | undefined {
+  try {
+    const options = { ...BACKEND_LIMITS, encoding: "utf8", stdio: "pipe" } as const;
+    return stateIn(execFileSync("pulumi", ["stack", "export", "--stack", stack], options)).resources;
+  } catch {
+    return undefined;
+  }
+}
+
 /** Runs `pulumi stack ...` on the current stack, or on the one named. */
 export function askBackend(stack: string | undefined, ...words: string[]): Promise<string> {
   return askPulumi("stack", ...words, ...(stack ? ["--stack", stack] : []));
@@ -78,7 +89,7 @@ export function askBackend(stack: string | undefined, ...words: string[]): Promi
 
 /** A backend that hangs is given up on, at the latest when this process ends. */
 export async function askPulumi(...args: string[]): Promise<string> {
-  const asked = promisify(execFile)("pulumi", args, { maxBuffer: 2 ** 30, timeout: BACKEND_SECONDS * 1000 });
+  const asked = promisify(execFile)("pulumi", args, BACKEND_LIMITS);
   const end = () => asked.child.kill();
   process.once("exit", end);
   const { stdout } = await asked
@@ -107,7 +118,10 @@ export async function readHistory(stack: string | undefined): Promise<Update[]> 
 }
 
 export async function exportState(stack: string | undefined, showSecrets: boolean): Promise<State> {
-  const text = await askBackend(stack, "export", ...(showSecrets ? ["--show-secrets"] : []));
+  return stateIn(await askBackend(stack, "export", ...(showSecrets ? ["--show-secrets"] : [])));
+}
+
+function stateIn(text: string): State {
   const { deployment } = parseRevealing(text) as { deployment?: Deployment | null };
   const { manifest, resources = [], pending_operations: pending = [] } = deployment ?? {};
   return {
