@@ -17,16 +17,20 @@ interface Lock {
   readonly hostname?: string;
 }
 
+/** A deploy notes its end before it saves the state for the last time, which is slow on a busy machine or in a bucket. */
+const LAST_SAVE_SECONDS = 30;
+
 /** Pulumi Cloud lists a deploy in the history while it runs. Other backends list one when it ends, and have a lock meanwhile. */
 export async function withDeploy(state: State, [last]: readonly Update[], readLocks = locksOf): Promise<DeployState> {
   if (last?.result === "in-progress") return { ...state, isDeploying: true };
-  // The history is in whole seconds.
-  const isOver = Date.parse(last?.endTime ?? "") + 2000 >= Date.parse(state.savedAt ?? "");
+  const savedAfterEnd = (Date.parse(state.savedAt ?? "") - Date.parse(last?.endTime ?? "")) / 1000;
   const idle = { ...state, isDeploying: false };
-  if (!state.isDeploying || isOver) return idle;
+  // The history is in whole seconds.
+  if (!state.isDeploying || savedAfterEnd <= 2) return idle;
   const locks = await readLocks(state).catch(() => undefined);
   if (locks === "service") return last?.result === "succeeded" ? idle : { ...idle, killed: { holdsLock: false } };
   if (!locks || locks.some((lock) => lock.hostname !== hostname())) return { ...state, mayBeKilled: true };
+  if (locks.length === 0 && savedAfterEnd <= LAST_SAVE_SECONDS) return idle;
   return locks.some(isAlive) ? state : { ...idle, killed: { holdsLock: locks.length > 0 } };
 }
 

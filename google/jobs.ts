@@ -2,8 +2,8 @@
 import { describeSeconds, secondsSince } from "../catalog/amounts";
 import { CONTROLLERS, JOBSET_LABELS, KUEUE_LABELS, TERMINATED } from "../catalog/batch";
 import { recordIn, type JobRecord } from "./job-record";
-import type { Condition, Kubernetes, Metadata } from "./kubernetes";
-import { ENDED } from "./objects";
+import { pathOf, type Condition, type Kubernetes, type Metadata, type ObjectName } from "./kubernetes";
+import { ENDED, VERSIONS } from "./objects";
 
 export type JobState = "queued" | "starting" | "running" | "done" | "failed" | "withdrawn";
 
@@ -117,6 +117,13 @@ export async function readJob(cluster: Kubernetes, namespace: string, name: stri
     hosts: replicas * completions,
     pods: logs.sort((a, b) => a.worker - b.worker),
   };
+}
+
+/** The run that a JobSet has finished, if it is there and has succeeded. */
+export async function succeededRun(cluster: Kubernetes, name: ObjectName): Promise<string | undefined> {
+  const { metadata, status } = (await cluster.find<JobSet>(pathOf(name))) ?? {};
+  const { [ENDED]: ended, [VERSIONS.JobSet]: run } = metadata?.annotations ?? {};
+  return ended === "done" || status?.terminalState === "Completed" ? run : undefined;
 }
 
 function stateOf({ spec, status }: JobSet, record: JobRecord, pods: readonly Pod[], hosts: number): JobState {

@@ -2,6 +2,7 @@
 import { once } from "node:events";
 import type { IncomingMessage } from "node:http";
 import { request } from "node:https";
+import { posix } from "node:path";
 import { json, text } from "node:stream/consumers";
 import retry from "p-retry";
 import { Failure } from "../catalog/faults/failure";
@@ -103,6 +104,15 @@ export class Kubernetes {
   async metadataOf(object: ObjectName): Promise<Metadata | undefined> {
     const accept = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
     return (await this.find<{ metadata: Metadata }>(pathOf(object), { accept }))?.metadata;
+  }
+
+  async createUnlessThere(
+    body: Pick<ObjectName, "apiVersion" | "kind"> & { metadata: Pick<ObjectName, "namespace" | "name"> },
+  ): Promise<void> {
+    const collection = posix.dirname(pathOf({ ...body, ...body.metadata }));
+    await this.find(collection, { method: "POST", body }).catch((error: unknown) => {
+      if (Failure.from(error).parts.code !== 409) throw error;
+    });
   }
 
   /** Adds labels and annotations to the object with this uid. */

@@ -53,7 +53,7 @@ export function readEnvironment(config: Readonly<Record<string, string>>, projec
 }
 
 /** The engine gives an object as JSON, and anything else as it was typed. */
-function decode(value: string): unknown {
+export function decode(value: string): unknown {
   try {
     return /^[[{]/.test(value) ? JSON.parse(value) : value || null;
   } catch {

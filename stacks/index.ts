@@ -7,9 +7,9 @@ import { valueOf } from "../components/common/outputs";
 import { holdsSecret } from "../components/common/sdk";
 import { UserError } from "../inputs/user-error";
 import { deploy } from "./deploy";
-import { isOurs, readEnvironment } from "./environment";
+import { decode, isOurs, readEnvironment } from "./environment";
 import { Rulebook } from "./rulebook";
-import { concealed } from "./secrets";
+import { concealed, encryptedAmong } from "./secrets";
 import { CLUSTER, subjectsOf } from "./subjects";
 
 async function main(): Promise<object> {
@@ -38,11 +38,12 @@ async function main(): Promise<object> {
     throw new UserError([`The stack breaks the rules in ${environment.policy}:`, ...violations].join("\n"));
   }
 
-  const hasSecrets = secretKeys.some((key) => isOurs(key, project));
+  const secrets = secretKeys.filter((key) => isOurs(key, project)).map((key) => decode(config[key] ?? ""));
+  const encrypted = encryptedAmong(secrets);
   const byId = new Map(subjects.map((subject) => [subject.id, subject]));
   return deploy(environment, {
     existing,
-    conceal: hasSecrets ? concealed : () => ({}),
+    conceal: (entry) => (secrets.length > 0 ? concealed(entry, encrypted) : {}),
     quotaFor: (kind, name) => rulebook?.quotaFor(byId.get(`${kind} "${name}"`)!) ?? {},
   });
 }

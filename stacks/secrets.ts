@@ -1,4 +1,9 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
+import { parse } from "yaml";
+import { decodeText } from "../catalog/text";
+import { textsIn } from "../components/hosts/secrets";
 
 type Texts = Readonly<Record<string, string>>;
 
@@ -14,17 +19,29 @@ interface Sensitive {
   readonly env?: Texts;
   readonly metadata?: Texts;
   readonly startupScript?: string;
+  readonly command?: string | readonly string[];
+  readonly script?: string;
 }
 
 /** Google's lists of old wheels, which need no secret. */
 const PUBLIC_LINKS = "https://storage.googleapis.com/";
 
+/** The texts in some secret values that the stack's file does not show in clear. */
+export function encryptedAmong(values: readonly unknown[]): Set<string> {
+  const file = join(pulumi.getRootDirectory(), `Pulumi.${pulumi.getStack()}.yaml`);
+  const shown = existsSync(file) ? textsIn(parse(decodeText(readFileSync(file)))) : [];
+  return new Set(textsIn(values).filter((text) => !shown.includes(text)));
+}
+
 /**
  * The arguments of an entry that may hold a secret, marked as such. The engine hands a program an object decrypted,
- * and does not say which of its values were encrypted.
+ * and does not say which of its values were encrypted. Logs mask each secret word of a command, so there only those
+ * among `encrypted` are marked.
  */
-export function concealed({ runtime, env: own, metadata, startupScript }: Sensitive): object {
+export function concealed(entry: Sensitive, encrypted: ReadonlySet<string>): object {
+  const { runtime, env: own, metadata, startupScript, command, script } = entry;
   const hide = (text: string) => pulumi.secret(text);
+  const hideWord = (text: string) => (encrypted.has(text) ? hide(text) : text);
   const hideAll = (texts: Texts) => Object.fromEntries(Object.entries(texts).map(([key, text]) => [key, hide(text)]));
   const { env, indexUrl, extraIndexUrls, findLinks } = runtime || {};
   const hidden = {
@@ -38,5 +55,7 @@ export function concealed({ runtime, env: own, metadata, startupScript }: Sensit
     ...(own && { env: hideAll(own) }),
     ...(metadata && { metadata: hideAll(metadata) }),
     ...(startupScript && { startupScript: hide(startupScript) }),
+    ...(command && { command: typeof command === "string" ? hideWord(command) : command.map(hideWord) }),
+    ...(script && { script: hideWord(script) }),
   };
 }

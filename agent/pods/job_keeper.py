@@ -1,7 +1,8 @@
 """Stays with a JobSet until it ends, and holds it to the limits that neither its pods nor JobSet can keep.
 
 It adds up the time of the job's runs, counts an eviction for disk or memory as a crash, and takes back the slices of a
-job that cannot get them all or that a failed deploy has withdrawn. The deploy's watcher starts it.
+job that cannot get them all or that a failed deploy has withdrawn. A Job that is made before the JobSet starts it,
+and so does the deploy's watcher, for a cluster that only the user's own kubeconfig opens.
 """
 
 from __future__ import annotations
@@ -24,22 +25,33 @@ from agent.supervision.clock import time_up
 USED_TOO_MUCH = re.compile("low on resource|exceed")
 SAVE_SECONDS = 30
 MOST_INT32 = 2**31 - 1
+# A JobSet that is not there by then has been refused.
+CREATION_SECONDS = 60
+KEPT = ("title", "jobSet", "firstJob", "watcher", "slices", "hosts", "timeLimitSeconds")
 
 
 def start(own: OwnJob, job: Any, request: Mapping[str, Any]) -> None:
-    """Its pod is a copy of the watcher's. It goes with the JobSet, and nothing happens if it is there already."""
+    """Its pod is a copy of this one. It goes with the JobSet, and nothing happens if it is there already."""
     name, uid = job["metadata"]["name"], job["metadata"]["uid"]
     pod = copy.deepcopy(own.job["spec"]["template"]["spec"])
     env = {each["name"]: each for each in pod["containers"][0]["env"]}
-    wanted = {key: request.get(key) for key in ("title", "jobSet", "firstJob", "slices", "hosts", "timeLimitSeconds")}
+    wanted = {key: request.get(key) for key in KEPT}
     secret = env["PULUMI_TPU_SETTINGS"]["valueFrom"]["secretKeyRef"]["name"]
-    wanted.update(role="keep-job", uid=uid, secret=secret, watcher=own.job["metadata"]["name"])
+    wanted.update(role="keep-job", uid=uid, secret=secret)
     env["PULUMI_TPU_REQUEST"]["value"] = json.dumps(wanted).replace("$", "\\u0024")
     owner = {"apiVersion": job["apiVersion"], "kind": job["kind"], "name": name, "uid": uid}
     template = {"spec": {**pod, "restartPolicy": "OnFailure"}}
     spec = {"backoffLimit": MOST_INT32, "ttlSecondsAfterFinished": 0, "template": template}
     metadata = {"name": f"{name}-keep-{uid[:4]}", "ownerReferences": [owner]}
     own.kube.call("POST", own.kube.path("jobs"), {"metadata": metadata, "spec": spec})
+
+
+def start_when_made(request: dict[str, Any]) -> None:
+    own, deadline = OwnJob(Kube(), request), time.time() + CREATION_SECONDS
+    while not (job := own.kube.get("jobsets", request["jobSet"])) and time.time() < deadline:
+        time.sleep(1)
+    if job and job_record.is_open(job):
+        start(own, job, request)
 
 
 def run(request: dict[str, Any]) -> None:

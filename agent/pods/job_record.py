@@ -24,6 +24,11 @@ def is_withdrawn(job: Any) -> bool:
     return key_of("withdrawn") in job["metadata"].get("annotations", {})
 
 
+def is_open(job: Any) -> bool:
+    """False once it has ended, and for a JobSet that only stands for one that was deleted."""
+    return not (job.get("status", {}).get("terminalState") or key_of("ended") in job["metadata"].get("annotations", {}))
+
+
 def annotate(kube: Kube, name: str, what: str, value: str | None) -> None:
     kube.patch("jobsets", name, {"metadata": {"annotations": {key_of(what): value}}})
 

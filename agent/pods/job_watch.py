@@ -53,7 +53,7 @@ class JobWatch:
         job = self.kube.get("jobsets", name)
         if ended := job and job["metadata"].get("annotations", {}).get(job_record.key_of("ended")):
             return f"has {'succeeded' if ended == 'done' else 'ended'}, and does not run again."
-        if job and not job.get("status", {}).get("terminalState"):
+        if job and job_record.is_open(job):
             job_record.annotate(self.kube, name, "withdrawn", None)
             job_keeper.start(self.own, job, self.request)
             self.may_withdraw = not job_record.record_of(job)["start"]

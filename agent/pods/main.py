@@ -20,6 +20,7 @@ ROLES: dict[str, Callable[[dict[str, Any]], None]] = {
     "check-ray": ray_check.run,
     "drive-ray": ray_driver.run,
     "lock": lambda request: packages.lock(Kube(), request),
+    "await-job": job_keeper.start_when_made,
     "watch-job": job_watch.run,
     "keep-job": job_keeper.run,
 }
@@ -59,10 +60,11 @@ def play_judge(role: str, request: dict[str, Any]) -> int:
         ROLES[role](request)
         return 0
     except CheckFailure as failure:
-        leave_message(str(failure))
+        text = str(failure)
     except HostFailure as failure:
-        leave_message(explain(f"{request['title']} failed.", failure.finding))
+        text = explain(f"{request['title']} failed.", failure.finding)
     except Exception as error:
         output.say(output.redact(traceback.format_exc()))
-        leave_message(f"{request['title']} failed: {output.redact(repr(error))}")
+        text = f"{request['title']} failed: {output.redact(repr(error))}"
+    leave_message(text, request.get("isRead", False))
     return 1

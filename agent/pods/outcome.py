@@ -23,10 +23,13 @@ class CheckFailure(Exception):
     """Its message is all that the user reads."""
 
 
-def leave_message(text: str) -> None:
-    """Kubernetes would cut a long one at the front, where the verdict is. The log keeps all of it."""
+def leave_message(text: str, is_read: bool = False) -> None:
+    """Kubernetes would cut a long one at the front. If the deploy reads the log, the headline is enough."""
     output.say(text)
     lines = output.without_tokens(text).splitlines()
+    if is_read:
+        log_outcome({"verdict": "\n".join(lines)})
+        lines = lines[:1]
     while len("\n".join(lines).encode()) > MOST_BYTES and any(line.startswith("  |") for line in lines):
         lines.remove(next(line for line in lines if line.startswith("  |")))
     write("\n".join(lines).encode()[:MOST_BYTES].decode(errors="ignore"))

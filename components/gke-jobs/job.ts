@@ -30,7 +30,7 @@ import { countedMarks, marksOf, warnOfOldSpec } from "./job-marks";
 import { judgeQueue, planJob, type JobPlan } from "./job-plan";
 import { exclusivePlacement, jobSetSpec, secretsOf, SOURCE_KEY } from "./job-set";
 import { followTransforms, REVISION } from "./job-transforms";
-import { rulesFor, watch } from "./job-watch";
+import { keeperFirst, rulesFor, watch } from "./job-watch";
 import { demandPolicyInputs } from "./policy-inputs";
 
 /** A digest of what the user asked for. Only a change to this touches the JobSet, whose spec Kueue edits. */
@@ -95,7 +95,8 @@ export class TpuJob extends TpuComponent {
     const suspend = ended.apply((how) => how && true);
     const spec = { ...jobSetSpec({ plan, software, serviceAccount, probe, sourceSecret: source?.name }), suspend };
     followTransforms({ owner: this, name, label: claim.label, spec });
-    const claimed = { ...scope, opts: { ...scope.opts, ...claim.optionsForEntry() } };
+    const hooks = keeperFirst(scope, plan, agent);
+    const claimed = { ...scope, opts: { ...scope.opts, ...claim.optionsForEntry(), hooks } };
     this.jobSet = declareJobSet(claimed, plan, { run, ended }, spec, [
       ...requireController(this, name, cluster, "jobSet"),
       ...(plan.queue === undefined ? [] : requireController(this, name, cluster, "kueue")),

@@ -5,12 +5,15 @@ import type { Slice } from "../../catalog/shapes";
 import { TRIGGER } from "../../google/objects";
 import { checkArgs, expectationOf } from "../../remote/check";
 import { unproven, type DeviceReport } from "../../remote/report";
+import { hooksFor, type Hooks } from "../common/hooks";
 import { kubernetes } from "../common/libraries";
 import { valueOf } from "../common/outputs";
 import type { CheckPlan } from "./check-plan";
+import { hasOwnWayIn } from "./cluster-path";
 import { OURS } from "./names";
 import { askingNothing } from "./pod-place";
 import type { PodScope, PodSoftware } from "./pod-runtime";
+import { showVerdict } from "./verdict";
 
 const REPORT = `${OURS}/report`;
 /** After its deadline, the agent needs a moment to say why and to free the chips. */
@@ -31,10 +34,10 @@ export interface AgentJob {
   readonly replaceWith?: pulumi.Resource[];
   /** @default that of the check */
   readonly timeoutSeconds?: number;
-  readonly hooks?: pulumi.ResourceHookBinding;
+  readonly hooks?: Hooks;
 }
 
-/** Jobs without TPUs in which the agent leads a check. Pulumi waits for each, and shows its last words if it fails. */
+/** Jobs without TPUs in which the agent leads a check. Pulumi waits for each. */
 export class AgentJobs {
   private readonly account: string;
   private readonly needs: pulumi.Resource[];
@@ -70,11 +73,33 @@ export class AgentJobs {
   }
 
   run(job: AgentJob): k8s.batch.v1.Job {
-    const { name, objectName, request, trigger, labels, dependsOn = [], replaceWith, hooks } = job;
-    const { timeoutSeconds = this.plan.verify.timeoutSeconds } = job;
+    const { name, objectName, trigger, dependsOn = [], replaceWith, hooks } = job;
+    const annotations = { [TRIGGER]: trigger, "pulumi.com/replaceUnready": "true" };
+    const { owner, cluster } = this.scope;
+    const isRead = !hasOwnWayIn(owner, cluster);
+    const spec = this.specOf({ ...job, request: { ...job.request, isRead } });
+    const onError = () => showVerdict(this.scope, this.plan.namespace, objectName);
+    const patience = `${spec.activeDeadlineSeconds + GRACE_SECONDS}s`;
+    return new (kubernetes().batch.v1.Job)(
+      name,
+      { metadata: { name: objectName, namespace: this.plan.namespace, annotations }, spec },
+      {
+        ...this.scope.opts,
+        dependsOn: [...this.needs, ...dependsOn],
+        ignoreChanges: ["spec"],
+        replaceOnChanges: [`metadata.annotations["${TRIGGER}"]`],
+        replaceWith,
+        hooks: hooksFor(name, { ...hooks, onError: isRead ? onError : undefined }),
+        deleteBeforeReplace: true,
+        customTimeouts: { create: patience, update: patience },
+      },
+    );
+  }
+
+  specOf(job: Pick<AgentJob, "objectName" | "request" | "labels" | "timeoutSeconds">) {
+    const { objectName, request, labels, timeoutSeconds = this.plan.verify.timeoutSeconds } = job;
     const whenBusy = request.whenBusy ?? this.plan.verify.whenBusy;
     const whole = { ...request, job: objectName, timeoutSeconds, whenBusy, faults: POD_FAULTS };
-    const annotations = { [TRIGGER]: trigger, "pulumi.com/replaceUnready": "true" };
     const small = askingNothing(this.scope, { requests: { cpu: "100m", memory: "256Mi" } });
     // Resolving fetches whole wheels where an index does not serve their metadata.
     const resources = request.lock ? this.software.withDisk(small) : small;
@@ -86,24 +111,7 @@ export class AgentJobs {
         containers: [{ ...this.software.agent("check", whole, this.env), resources }],
       },
     };
-    const patience = `${timeoutSeconds + 2 * GRACE_SECONDS}s`;
-    return new (kubernetes().batch.v1.Job)(
-      name,
-      {
-        metadata: { name: objectName, namespace: this.plan.namespace, annotations },
-        spec: { backoffLimit: 0, activeDeadlineSeconds: timeoutSeconds + GRACE_SECONDS, template },
-      },
-      {
-        ...this.scope.opts,
-        dependsOn: [...this.needs, ...dependsOn],
-        ignoreChanges: ["spec"],
-        replaceOnChanges: [`metadata.annotations["${TRIGGER}"]`],
-        replaceWith,
-        hooks,
-        deleteBeforeReplace: true,
-        customTimeouts: { create: patience, update: patience },
-      },
-    );
+    return { backoffLimit: 0, activeDeadlineSeconds: timeoutSeconds + GRACE_SECONDS, template };
   }
 }
 

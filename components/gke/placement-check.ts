@@ -1,9 +1,10 @@
 import * as pulumi from "@pulumi/pulumi";
 import { MAX_GKE_NAME } from "../../catalog/gke";
-import { describeSlice, resolveSlice } from "../../catalog/shapes";
+import { describeSlice } from "../../catalog/shapes";
 import type { DeviceReport } from "../../remote/report";
 import { planComponent, TpuComponent } from "../common/component";
 import { Barrier } from "../common/barrier";
+import { demandPolicyInputs } from "../gke-jobs/policy-inputs";
 import { judgePlacement, requireWayIn, whenSuitable } from "./access";
 import { checkPolicyInputs, planCheck, type PodCheckArgs } from "./check-plan";
 import { succeed } from "./earlier-self";
@@ -38,13 +39,16 @@ export class PlacementCheck extends TpuComponent {
   constructor(name: string, args: PlacementCheckArgs, opts?: pulumi.ComponentResourceOptions) {
     const planned = planComponent("PlacementCheck", name, args, (problems, args) => {
       const slice = readPlacement(problems, "placement", args.placement);
-      return planCheck(problems, args, slice ? [slice] : []);
+      const check = planCheck(problems, args, slice ? [slice] : []);
+      return slice && { check, slice };
     });
-    const { plan } = planned;
+    const { check: plan, slice } = planned.plan;
     const { cluster, placement, queue } = planned.args;
     const title = `${slug(`${name}-${pulumi.getStack()}`, MAX_GKE_NAME - SUFFIX.length)}${SUFFIX}`;
     const probe = { name: `${title}-probe`, namespace: plan.namespace, cluster };
-    super(planned, checkPolicyInputs(plan), succeed("PlacementCheck", name, probe, opts).opts);
+    // Its slice goes on to the work that waits for the check, so it adds nothing to a total.
+    const demand = demandPolicyInputs(cluster, [{ placement, slice, slices: 0 }]);
+    super(planned, { ...checkPolicyInputs(plan), ...demand }, succeed("PlacementCheck", name, probe, opts).opts);
     const subject = `PlacementCheck "${name}"`;
     requireWayIn(this, subject, cluster);
     const nodeSelector = whenSuitable(this, subject, cluster, placement.nodeSelector, (problems, live) =>
@@ -56,7 +60,7 @@ export class PlacementCheck extends TpuComponent {
       placement: { ...placement, nodeSelector },
       slices: 1,
       mayGrow: true,
-      notice: `have GKE make a slice of ${describeSlice(resolveSlice(placement.shape))}, unless one is free`,
+      notice: `have GKE make a slice of ${describeSlice(slice)}, unless one is free`,
     };
     const check = checkSlices(this, name, cluster, plan, [target], queue);
     const proven = new Barrier(`${name}-proven`, check.jobs, this);

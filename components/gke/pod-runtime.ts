@@ -27,12 +27,13 @@ export interface PodScope {
   /** The component's name. */
   readonly name: string;
   readonly base: string;
+  readonly cluster: ClusterAccess;
   readonly opts: pulumi.CustomResourceOptions;
   readonly isAutopilot: pulumi.Output<boolean>;
 }
 
 export function podScope(owner: pulumi.Resource, name: string, base: string, cluster: ClusterAccess): PodScope {
-  return { owner, name, base, opts: insideOf(owner, name, cluster), isAutopilot: isAutopilot(cluster) };
+  return { owner, name, base, cluster, opts: insideOf(owner, name, cluster), isAutopilot: isAutopilot(cluster) };
 }
 
 /** What a workload keeps beside its runtime's variables, and what else its log must not show. Neither replaces a pod. */

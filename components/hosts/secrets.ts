@@ -27,12 +27,6 @@ export function valuesOf(env: Variables | undefined): unknown[] {
 export function secretsAmong(inputs: readonly unknown[]): pulumi.Output<string[]> {
   const outputs = inputs.map((input) => pulumi.output(input));
   const marks = pulumi.output(Promise.all(outputs.map((output) => pulumi.isSecret(output))));
-  const textsIn = (value: unknown): string[] =>
-    typeof value === "object"
-      ? Object.values(value ?? {}).flatMap(textsIn)
-      : value === undefined
-        ? []
-        : [String(value)];
   return pulumi
     .all([pulumi.all(outputs), marks])
     .apply(([known, secret]) => textsIn(known.filter((_, at) => secret[at])));
@@ -42,4 +36,9 @@ export function secretsAmong(inputs: readonly unknown[]): pulumi.Output<string[]
 export function sensitiveInUrls(urls: readonly (pulumi.Input<string> | undefined)[]): unknown[] {
   const given = urls.filter((url) => url !== undefined);
   return [...given, pulumi.secret(pulumi.all(given).apply((known) => known.flatMap((url) => readUrl(url).secrets)))];
+}
+
+export function textsIn(value: unknown): string[] {
+  if (typeof value === "object") return Object.values(value ?? {}).flatMap(textsIn);
+  return value === undefined ? [] : [String(value)];
 }

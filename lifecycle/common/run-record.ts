@@ -27,6 +27,8 @@ export interface PathRecord {
   readonly isRetained?: boolean;
   /** Set for a node of format 1, which Google's provider deletes unless it is retained. */
   readonly isLeftToProvider?: boolean;
+  /** The run in which the TpuJob with this URN has succeeded, if this deploy has deleted that JobSet. */
+  readonly doneRun?: string;
   /** What the component with this URN has on hosts, and the token that it came into this run with, unless it is new. */
   readonly placed?: Placed & { readonly earlierToken?: string };
 }
@@ -63,6 +65,7 @@ class RunRecord {
   use = (path: string) => this.note(path, { isInUse: true });
   retain = (path: string) => this.note(path, { isRetained: true });
   leaveToProvider = (path: string) => this.note(path, { isLeftToProvider: true });
+  finish = (urn: string, doneRun: string) => this.note(urn, { doneRun });
   place = (urn: string, placed: PathRecord["placed"]) => this.note(urn, { placed });
 
   private note(path: string, news: PathRecord): void {

@@ -2,12 +2,14 @@
 import { JOB_ANNOTATIONS } from "../../catalog/batch";
 import { pulumiCommand } from "../../catalog/commands";
 import { Failure } from "../../catalog/faults/failure";
-import { pathOf, type Kubernetes, type Metadata, type ObjectName } from "../../google/kubernetes";
+import { succeededRun } from "../../google/jobs";
+import type { Kubernetes, ObjectName } from "../../google/kubernetes";
 import { ENDED, VERSIONS, type Ended } from "../../google/objects";
 import { lifecycleKind } from "../../state/lifecycle-types";
 import { nameOf } from "../../state/stack";
 import { asksToReplace, savedResources } from "../common/engine";
 import { changed, checked, isBeingAsked, isKnown, refusal, type Checked, type Provider } from "../common/provider";
+import { thisRun } from "../common/run-record";
 import { isEntryOf } from "./object-decision";
 import { lookInto, wordsFor, type Landlord } from "./tenancy";
 
@@ -50,25 +52,33 @@ async function wasStarted(olds: Partial<JobEndingProps>, { stack, component, job
 
 async function look(cluster: Kubernetes, olds: Partial<JobEndingProps>, news: JobEndingProps): Promise<Found> {
   const { run } = news;
-  const live = await cluster.find<{ metadata: Metadata; status?: { terminalState?: string } }>(pathOf(news.jobSet));
+  const live = await cluster.metadataOf(news.jobSet);
   if (live) {
-    if (live.metadata.annotations?.[VERSIONS.JobSet] !== run) return {};
-    const ended = live.metadata.annotations[ENDED] as Ended | undefined;
-    return { ended, doneRun: ended === "done" || live.status?.terminalState === "Completed" ? run : undefined };
+    if (live.annotations?.[VERSIONS.JobSet] !== run) return {};
+    return { ended: live.annotations[ENDED] as Ended | undefined, doneRun: await succeededRun(cluster, news.jobSet) };
   }
   if (olds.doneRun === run) return { doneRun: run, ended: "done" };
-  // A job that has gone with its cluster or its namespace starts again.
+  // An unfinished job that has gone with its cluster or its namespace starts again.
   if (!(await cluster.metadataOf(news.witness)) || !(await wasStarted(olds, news))) return {};
   const isDone = (await cluster.metadataOf(news.watcher))?.annotations?.[JOB_ANNOTATIONS.succeeded] === run;
   return isDone ? { doneRun: run, ended: "done" } : { ended: "removed" };
+}
+
+/** A success on a cluster that this deploy has deleted, or that the job is leaving. */
+async function doneElsewhere(olds: Partial<JobEndingProps>, news: JobEndingProps): Promise<string | undefined> {
+  const { cluster = news.cluster, jobSet = news.jobSet } = olds;
+  const ask = async (former: Kubernetes) => [await succeededRun(former, jobSet)];
+  const [left] = cluster === news.cluster ? [] : await lookInto({ ...news, cluster }, ask);
+  return left ?? thisRun.at(olds.component ?? news.component).doneRun ?? olds.doneRun;
 }
 
 async function check(olds: Partial<JobEndingProps>, news: JobEndingProps) {
   const name = nameOf(news.component);
   if (asksToReplace(name)) return { inputs: checked({ ...news, ended: "" as const }) };
   const canLook = isKnown([news.google, news.cluster, news.jobSet, news.run]);
-  const [found] = canLook ? await lookInto(news, async (cluster) => [await look(cluster, olds, news)]) : [];
-  const { doneRun, ended = "" } = found ?? (olds.run === news.run ? olds : {});
+  const before = canLook ? { ...olds, doneRun: await doneElsewhere(olds, news) } : olds;
+  const [found] = canLook ? await lookInto(news, async (cluster) => [await look(cluster, before, news)]) : [];
+  const { doneRun, ended = "" } = found ?? (olds.run === news.run ? before : {});
   const again = pulumiCommand(news.stack.name.split("/").at(-1), "up", "--replace", `**:JobSet::${name}`);
   const note =
     ended === "removed"

@@ -1,5 +1,6 @@
 // The claim on all the Kubernetes objects of one component. It is saved before them, and deletes them by their label.
 import { Failure } from "../../catalog/faults/failure";
+import { succeededRun } from "../../google/jobs";
 import { idOf, Kubernetes, pathOf, patiently, type Metadata } from "../../google/kubernetes";
 import { claimOf, deleteObjects, describeObject, OWNER, STACK, TRIGGER } from "../../google/objects";
 import { CLAIM_LABEL } from "../../google/owners";
@@ -181,6 +182,12 @@ export const objectClaimProvider: Provider<ObjectClaimProps> = {
       return claimOf(live) ? claimOf(live) === props.label : stack ? stack === props.stackId : Boolean(trigger);
     };
     const unwanted = props.held.filter((object) => !thisRun.at(keyOf(object)).wantedBy);
+    // A job that is done must not run again on the cluster that takes this one's place.
+    const jobSets = unwanted.filter(({ kind }) => kind === "JobSet");
+    const runs = await inClusters(props, jobSets, (cluster, objects) =>
+      Promise.all(objects.map((object) => patiently(() => succeededRun(cluster, object)))),
+    );
+    for (const run of runs.flat()) if (run) thisRun.finish(props.owner.urn, run);
     await inClusters(props, unwanted, (cluster, objects) => deleteObjects(cluster, objects, isOurs));
   },
 };

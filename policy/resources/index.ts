@@ -18,6 +18,7 @@ const READERS: Readonly<Record<string, Reader>> = {
   "tpu:index:TpuJob": readDemand,
   "tpu:index:TpuQueue": readDemand,
   "tpu:index:TpuRayCluster": readDemand,
+  "tpu:index:PlacementCheck": readDemand,
   "gcp:compute/instance:Instance": readInstance,
   "gcp:compute/instanceFromTemplate:InstanceFromTemplate": readInstance,
   "gcp:compute/instanceFromMachineImage:InstanceFromMachineImage": readInstance,
@@ -31,7 +32,7 @@ const READERS: Readonly<Record<string, Reader>> = {
 
 /** Components that always show `runtime` to policies, and those that only check. */
 const INSTALLERS = /^tpu:index:(TpuVm|TpuRuntime|TpuNodePool|TpuRayCluster|TpuJob)$/;
-const CHECKERS = /^tpu:index:(DeviceCheck|PlacementCheck|SoftSlices)$/;
+const CHECKERS = /^tpu:index:(DeviceCheck|SoftSlices)$/;
 
 const REFERRED_TO = /^gcp:.*(:Cluster|InstanceTemplate|InstanceGroupManager)$/;
 

@@ -153,7 +153,8 @@ test("a killed search is told from a running one, all that it has left is counte
   await next("locked");
   succeeded(await project.pulumi("cancel", "--yes"));
   await next("recovered");
-  expect([project.nodes.length, (await status()).code]).toEqual([1, 0]);
+  expect((await status()).notes.filter(({ wrong }: any) => wrong)).toEqual([]);
+  expect(project.nodes).toHaveLength(1);
 });
 
 test("a backend that hangs does not keep the watch from SIGTERM", async () => {

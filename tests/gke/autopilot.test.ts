@@ -10,6 +10,10 @@ const cluster = new tpu.TpuCluster("ml", { location: "europe-west4", autopilot: 
 const placement = tpu.resolvePlacement({ acceleratorType: "v5e-8", chipsPerHost: 4, zone: "europe-west4-b" });`;
 const BOTH = cluster("jobSet: true, kueue: true");
 const QUEUE = `const queue = new tpu.TpuQueue("research", { cluster, quotas: [{ placement, slices: 1 }] }).name;`;
+const counting = (placement: string) => `
+const script = "import jax, sys; jax.distributed.initialize(); assert (jax.device_count(), len(sys.argv[1])) == (8, 19)";
+const command = ["python", "-c", script, "$(PULUMI_TPU_AGENT)"];
+const job = new tpu.TpuJob("count", { cluster, placement: ${placement}, queue, command, waitForEnd: true });`;
 
 let project: Project;
 beforeAll(async () => (project = await Project.open()));
@@ -30,9 +34,7 @@ test("with both installed, a check goes through the queue, and a job in the defa
     .program(
       `${BOTH} ${QUEUE}
       const check = new tpu.PlacementCheck("v5e", { cluster, placement });
-      const script = "import jax, sys; jax.distributed.initialize(); assert (jax.device_count(), len(sys.argv[1])) == (8, 19)";
-      const command = ["python", "-c", script, "$(PULUMI_TPU_AGENT)"];
-      const job = new tpu.TpuJob("count", { cluster, placement: check.placement, queue, command, waitForEnd: true });
+      ${counting("check.placement")}
       exports.devices = [check.devices, job.devices];`,
     )
     .engine.up("--skip-preview");
@@ -52,11 +54,13 @@ test("a second Kueue is refused at preview", async () => {
   expect(text).toContain("The cluster has Kueue already");
 });
 
-test("a cluster with its controllers can be replaced, though the old one still has them at preview", async () => {
+test("a cluster with its controllers can be replaced, though the old one still has them at preview, and a job that is done stays so", async () => {
   const moved = await project.program(cluster('jobSet: true, kueue: true, subnetwork: "other"')).engine.plan();
   expect(moved.steps).toMatchObject({ ml: "replace", "ml-kueue": "replace" });
-  const { text } = await project.program(BOTH).engine.preview("--replace", "**:Cluster::ml");
-  expect(text).toMatch(/Release ml-kueue +replace/);
+  const { text } = await project.program(BOTH + QUEUE + counting("placement")).engine.up("--replace", "**:Cluster::ml");
+  expect(text).toMatch(/Release ml-kueue +replaced/);
+  expect(text).toContain('The job "count" has succeeded, and does not run again.');
+  expect((await kubeOf(project).list(JOBSETS)).map(({ spec }) => spec.suspend)).toEqual([true]);
 });
 
 test("Kueue is not removed while it has someone else's queue, also one that came after a refusal for JobSet", async () => {

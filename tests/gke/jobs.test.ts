@@ -143,6 +143,7 @@ test("a crash counts against maxRestarts and is named with its pod and last line
   expect(text).toMatch(
     /"lost" can never start\.\s+never-admitted: queue "misspelt" says: LocalQueue misspelt doesn't exist/,
   );
+  expect(text.slice(text.indexOf("Diagnostics:")).match(/\| no such dataset/g)).toHaveLength(1);
   const shown = await project.cli("status");
   expect(shown).toMatchObject({ code: 1, stdout: expect.stringMatching(/^crash +failed +2 +1$/m) });
   expect(shown.stdout).toMatch(/pod crash-sandbox-slice-0-1-\w+ exited with\s+status 3/);
@@ -253,7 +254,7 @@ describe("a deploy of jobs that must not go on", () => {
   });
 });
 
-describe("in a queue that covers only chips", () => {
+describe("in a queue that covers only chips, and that also takes every Job without a label", () => {
   const api = "/apis/kueue.x-k8s.io/v1beta2";
   const objects = [
     ["resourceflavors", "ResourceFlavor", {}],
@@ -271,7 +272,8 @@ describe("in a queue that covers only chips", () => {
       },
     ],
     ["namespaces/default/localqueues", "LocalQueue", { clusterQueue: "theirs" }],
-  ] as const;
+    ["namespaces/default/localqueues", "LocalQueue", { clusterQueue: "theirs" }, "default"],
+  ] as [string, string, object, string?][];
   const GATHERER = `job("gatherer", {
     queue: "theirs", stopSeconds: 1, readiness: { seconds: 1 }, verify: { enabled: false, timeoutSeconds: 36, whenBusy: "skip" },
     command: 'until [ -e /checkpoints/lost ]; do sleep 0.2; done; exit 1',
@@ -279,16 +281,7 @@ describe("in a queue that covers only chips", () => {
   const stateIs = (state: string) => until(async () => (await sleep(1000).then(status))[0].state === state);
 
   beforeAll(async () => {
-    for (const [path, kind, spec] of objects) {
-      const object = { apiVersion: api.slice("/apis/".length), kind, metadata: { name: "theirs" }, spec };
-      await kubeOf(project).call("POST", `${api}/${path}`, object);
-    }
-  });
-  afterAll(async () => {
-    for (const [path] of objects) await kubeOf(project).call("DELETE", `${api}/${path}/theirs`);
-  });
-
-  test("a job with one of its slices is withdrawn, asked for again, gives it up, and starts once both are free", async () => {
+    // These take one of the two slices, before the queue named "default" can take them.
     const kube = kubeOf(project);
     const nodes = (await kube.list("/api/v1/nodes")).filter(({ metadata }) => metadata.name.includes("v5e-sandbox-1"));
     const containers = [{ name: "hold", image: "team/train:1", resources: { limits: { "google.com/tpu": 4 } } }];
@@ -297,6 +290,17 @@ describe("in a queue that covers only chips", () => {
         metadata: { name: `holder-${index}`, labels: { holder: "yes" } },
         spec: { containers, nodeName: metadata.name },
       });
+    for (const [path, kind, spec, name = "theirs"] of objects) {
+      const object = { apiVersion: api.slice("/apis/".length), kind, metadata: { name }, spec };
+      await kubeOf(project).call("POST", `${api}/${path}`, object);
+    }
+  });
+  afterAll(async () => {
+    for (const [path, , , name = "theirs"] of objects) await kubeOf(project).call("DELETE", `${api}/${path}/${name}`);
+  });
+
+  test("a job with one of its slices is withdrawn, asked for again, gives it up, and starts once both are free", async () => {
+    const kube = kubeOf(project);
     const failure = await project.program(BASE + GATHERER.replace('"skip"', '"fail"')).engine.upFails("--skip-preview");
     expect(failure).toMatch(/slices-missing: it has 2 of its 4 hosts[^]*The job was withdrawn/);
     await until(async () => (await podsOf("gatherer")).length === 0);

@@ -132,6 +132,15 @@ test("a job that a killed deploy has started is kept, and its watcher is not in 
   expect(starts(project)).toEqual(["cut", "short", "short", "short", "train"]);
 });
 
+test("a job whose deploy never gets to its watcher still has a keeper", async () => {
+  const refuse = `({ name, props, opts }) => name === "lone-watch" ? { props: { ...props, spec: { backoffLimit: -1 } }, opts } : undefined`;
+  project.program(team(`job("lone", "lone", { command: "sleep 3600" }, { transforms: [${refuse}] });`));
+  await project.engine.upFails("--skip-preview", ...OTHER);
+  const jobs = async () => Object.keys(await objectsNamed(project, /^lone-other-(keep|job-watch)/));
+  await until(async () => (await jobs()).length > 0);
+  expect(await jobs()).toEqual([expect.stringContaining("jobs/lone-other-keep-")]);
+});
+
 test("access to a bucket lasts while any mount needs it, in this stack or another, and no longer", async () => {
   const members = () =>
     (project.cloud.table("_bucketPolicies").work.bindings as any[]).flatMap(({ members }) =>

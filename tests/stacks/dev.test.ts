@@ -1,5 +1,5 @@
 import { editStack, stacksProject, underPolicy } from "../support/installed";
-import type { Project } from "../support/project";
+import { succeeded, type Project } from "../support/project";
 
 let project: Project;
 beforeAll(async () => (project = await stacksProject()));
@@ -29,8 +29,12 @@ test("dev deploys under its policy from a file saved on Windows, and keeps a sec
     "dev",
     (text) => `\ufeff${text.replace("spot\n", 'SPOT\n      Slices: "1"\n').replaceAll("\n", "\r\n")}`,
   );
-  const secret = ["--secret", "--path", "tpu:vms.dev.runtime.env.HF_TOKEN", "hf_open_sesame"];
-  expect((await project.pulumi("config", "set", "--stack", "dev", ...secret)).code).toBe(0);
+  const settings = [
+    ["--secret", "tpu:vms.dev.runtime.env.HF_TOKEN=hf_open_sesame"],
+    ["--secret", "tpu:commands.login.script=test -n hf_in_a_script"],
+    ["--plaintext", "tpu:commands.greet.script=echo in the open"],
+  ];
+  succeeded(await project.pulumi("config", "set-all", "--stack", "dev", "--path", ...settings.flat()));
   const { text } = await project.engine.up("--skip-preview", ...underPolicy("dev"));
   expect(text).toMatch(/✅ pulumi-tpu@/);
   expect(project.outputs("dev")).toMatchObject({
@@ -40,5 +44,6 @@ test("dev deploys under its policy from a file saved on Windows, and keeps a sec
   });
   expect(project.nodes).toMatchObject([{ schedulingConfig: { spot: true }, labels: { team: "ml" } }]);
   expect((await project.ssh("echo $HF_TOKEN")).stdout.trim()).toBe("hf_open_sesame");
-  expect(text + project.stateText("dev")).not.toContain("hf_open_sesame");
+  expect(text + project.stateText("dev")).not.toMatch(/hf_open_sesame|hf_in_a_script/);
+  expect(project.stateText("dev")).toContain("in the open");
 });

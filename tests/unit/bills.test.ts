@@ -100,6 +100,7 @@ describe("a deploy", () => {
       { isDeploying: false, killed: { holdsLock: false } },
     ],
     ["that has ended after an earlier kill", true, ended("succeeded", 2), [], { isDeploying: false }],
+    ["that was slow to save at its end", true, ended("succeeded", 1.997), [], { isDeploying: false }],
     ["whose process lives", true, [], own(process.pid), { isDeploying: true }],
     ["whose process has gone", true, [], own(2 ** 30), { isDeploying: false, killed: { holdsLock: true } }],
     ["that was cancelled", true, [], [], { isDeploying: false, killed: { holdsLock: false } }],

@@ -61,7 +61,7 @@ describe("pods with chips", () => {
   });
 });
 
-test("a secret in any argument of a job's pods is in no spec, and in the state only as a secret", async () => {
+test("a secret in any argument of a pod is in no spec, and in the state only as a secret", async () => {
   const { resources } = await underMocks(`${SETTING}
     const secret = (word) => pulumi.secret("canary-" + word);
     const runtime = {
@@ -71,11 +71,15 @@ test("a secret in any argument of a job's pods is in no spec, and in the state o
       findLinks: ["https://me:canary-links@host.test/wheels"],
     };
     job("words", { runtime, command: ["login", secret("word")], env: { OWN: secret("own") }, restartOn: [secret("restart")] });
-    job("script", { command: secret("script"), runtime: { env: pulumi.secret({ WHOLE: "canary-whole" }) } });`);
+    job("script", { command: secret("script"), runtime: { env: pulumi.secret({ WHOLE: "canary-whole" }) } });
+    const on = (word) => ({ cluster: standard, runtime: { ...runtime, env: { SHARED: secret(word) } } });
+    ray("ray", on("ray"));
+    new tpu.TpuNodePool("pool", { ...shape, ...on("pool") });
+    new tpu.PlacementCheck("check", { placement, ...on("check") });`);
   const isSecret = (value: any) => value?.["4dabf18193072939515e22adb298388d"] !== undefined;
   const canaries = (value: unknown) => [...new Set(JSON.stringify(value).match(/(?<=canary-)\w+/g))].sort();
   const [secrets, others] = [true, false].map((is) => resources.filter(({ type }) => type.endsWith(":Secret") === is));
-  expect(canaries(secrets)).toEqual(["extra", "index", "links", "own", "script", "shared", "whole", "word"]);
+  expect(canaries(secrets)).toEqual("check extra index links own pool ray script shared whole word".split(" "));
   expect(canaries(others.filter(({ type }) => type.startsWith("kubernetes:")))).toEqual([]);
   expect(JSON.stringify(resources, (_key, value) => (isSecret(value) ? undefined : value))).not.toContain("canary");
 });
@@ -86,15 +90,16 @@ test("policies judge a job on another stack's pool, and count one on the stack's
     job("own", { placement: pool.placement });
     job("lent", { placement: { ...pool.placement, stack: "organization/platform/prod" } });
     job("by-hand", { placement: { ...spot, maxSlices: 1 } });
-    job("made", { placement: spot });`);
+    job("made", { placement: spot });
+    new tpu.PlacementCheck("probe", { cluster: standard, placement: spot });`);
   const declared = resources
-    .filter(({ type }) => type === "tpu:index:TpuJob")
+    .filter(({ type }) => /:(TpuJob|PlacementCheck)$/.test(type))
     .map(({ type, name, inputs }) => ({ type, name, props: inputs }));
   const names = async (rule: string, config: object) =>
     [...new Set((await violations(rule, config, ...declared)).map((line) => line.split(":")[0]))].sort();
-  expect(await names("allowed-capacity", { capacities: ["reserved"] })).toEqual(["by-hand", "lent", "made"]);
+  expect(await names("allowed-capacity", { capacities: ["reserved"] })).toEqual(["by-hand", "lent", "made", "probe"]);
   expect((await violations("max-chips-per-stack", { maxChips: 47 }, ...declared))[0]).toContain("to 48 chips");
-  expect(await names("required-labels", { labels: ["team"] })).toEqual(["made"]);
+  expect(await names("required-labels", { labels: ["team"] })).toEqual(["made", "probe"]);
 });
 
 test("in a stack file, the buckets of a job and of Ray are the stack's own where it has one of that name", async () => {
