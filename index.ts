@@ -24,6 +24,7 @@ export { SliceFiles, type SliceFilesArgs } from "./components/workloads/slice-fi
 export { SliceMount } from "./components/workloads/slice-mount";
 export { type NewDisk, type SliceMountArgs } from "./components/workloads/mount-plan";
 export type { ProgramArgs } from "./components/workloads/program";
+export type { Progress } from "./components/workloads/progress";
 export type { Readiness } from "./components/workloads/readiness";
 export { SliceService, type SliceServiceArgs } from "./components/workloads/slice-service";
 export type { DiskType } from "./catalog/storage";

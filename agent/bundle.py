@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import json
 import sys
 from importlib.machinery import ModuleSpec
 from pathlib import Path
@@ -38,9 +39,19 @@ def write_program(path: Path, main: str) -> None:
     packages = {f"{name.rpartition('/')[0]}/__init__.py": "" for name in files}
     partial = path.with_name(f".{path.name}")
     with zipfile.ZipFile(partial, "w") as archive:
-        for name, source in {"__main__.py": main, **packages, **files}.items():
+        for name, source in {"__main__.py": main, "catalog.json": json.dumps(catalog), **packages, **files}.items():
             archive.writestr(name, source)
     partial.replace(path)
+
+
+def restore(program: Path) -> None:
+    """Such a file starts with no sources and no catalogue, which only a probe needs."""
+    import zipfile
+
+    with zipfile.ZipFile(program) as archive:
+        catalog.update(json.loads(archive.read("catalog.json")))
+        probes = [name for name in archive.namelist() if name.startswith("agent/probes/")]
+        sources.update({name[:-3].replace("/", "."): archive.read(name).decode() for name in probes})
 
 
 def start(received: bytes, contents: dict[str, Any]) -> None:

@@ -52,7 +52,8 @@ def status(process: subprocess.Popen[bytes]) -> int:
 
 def blame(kind: str, ending: str, log: str) -> Finding:
     """Why a user's program failed: a fault of the catalogue if its log shows one, or else its own `kind`."""
-    finding = read_log(log, ending)
+    # With `progress`, Python follows an abort with the stacks of all its threads, and the cause stands before those.
+    finding = read_log(log.partition("\nFatal Python error: Aborted")[0], ending)
     if finding.kind == UNKNOWN:
         return finding._replace(kind=kind)
     return finding._replace(evidence=f"{ending}: {finding.evidence}")

@@ -6,6 +6,7 @@ import { explain } from "./explain";
 import { install } from "./install";
 import { median, RUNS, type Row } from "./measure";
 import { hosts, preview, python, scale } from "./preview";
+import { sync } from "./sync";
 import { polls, recovery } from "./watch";
 
 let timeout: Promise<number>;
@@ -18,6 +19,7 @@ const BENCHMARKS: Record<string, () => Promise<Row[]>> = {
   scale,
   status,
   copy,
+  sync,
   recovery,
   polls,
   explain,

@@ -9,6 +9,7 @@ import { POD_FIXES } from "./faults/pods";
 import { PROGRAM_FAULTS } from "./faults/programs";
 import { GENERATIONS, GOOGLE_PCI_VENDOR, WANT_HUGEPAGES } from "./generations";
 import { PROBES } from "./probes";
+import { USAGE } from "./usage";
 import { UV } from "./uv";
 
 /** What a host's own programs can show. They come as `explain` ranks and reads them, so the agent takes the first match. */
@@ -30,6 +31,7 @@ export const AGENT_CATALOG = {
     annotations: JOB_ANNOTATIONS,
     mostTries: MOST_TRIES,
   },
+  usage: USAGE,
   uv: UV,
   probes: PROBES,
   peaks: Object.fromEntries(

@@ -58,12 +58,13 @@ export const RESTARTS_LABEL = "jobset.sigs.k8s.io/restart-attempt";
 export const TERMINATED = 143;
 
 /**
- * A JobSet has what its keeper knows, why a failed deploy has withdrawn it, and the digest of its run. Its watcher's Job
- * outlives it, and has the run that has succeeded.
+ * A JobSet has what its keeper knows, why a failed deploy has withdrawn it, when the user stopped it, and the digest of
+ * its run. Its watcher's Job outlives it, and has the run that has succeeded.
  */
 export const JOB_ANNOTATIONS = {
   record: "pulumi-tpu/record",
   withdrawn: "pulumi-tpu/withdrawn",
+  stopped: "pulumi-tpu/stopped",
   run: "pulumi-tpu/run",
   succeeded: "pulumi-tpu/succeeded",
   ended: "pulumi-tpu/ended",

@@ -4,6 +4,7 @@ import type { Capacity } from "./capacity";
 import { GENERATIONS } from "./generations";
 import type { Slice } from "./shapes";
 import { compareVersions } from "./versions";
+import { USAGE } from "./usage";
 
 /** The name of the chips in a pod's request, and the key of every TPU node's taint. */
 export const TPU_RESOURCE = "google.com/tpu";
@@ -51,10 +52,7 @@ export const AUTOPILOT_DISK = { runtime: "8Gi", storageFuse: "1Gi" } as const;
 export const AUTOPILOT_FUSE = { cpu: "1", memory: "2Gi" } as const;
 
 /** GKE collects libtpu's metrics only from a container that declares this port. */
-export const METRICS_PORT = { name: "tpu-metrics", containerPort: 8431 } as const;
-
-/** How long a pod has after SIGTERM when its spot node is taken back, whatever it asks for. */
-export const SPOT_STOP_SECONDS = 15;
+export const METRICS_PORT = { name: "tpu-metrics", containerPort: USAGE.port } as const;
 
 /** A slice that GKE offers. */
 export interface GkeSlice extends Slice {

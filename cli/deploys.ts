@@ -3,6 +3,7 @@ import { readdir, readFile } from "node:fs/promises";
 import { homedir, hostname } from "node:os";
 import { posix } from "node:path";
 import { Google } from "../google/client";
+import { listObjects, textOfObject } from "../google/storage";
 import { askPulumi, type State, type Update } from "../state/stack";
 
 export interface DeployState extends State {
@@ -62,13 +63,7 @@ async function inFolder(given: string): Promise<Lock[]> {
 }
 
 async function inBucket(folder: string): Promise<Lock[]> {
-  const [bucket, ...path] = folder.split("/");
-  const [google, objects] = [new Google(), `v1/b/${bucket}/o`];
-  const found = await google.list<{ name: string }>("storage", objects, "items", {
-    query: { prefix: `${path.join("/")}/` },
-  });
-  const read = (name: string) =>
-    google.call<Lock | string>("storage", `${objects}/${encodeURIComponent(name)}`, { query: { alt: "media" } });
-  const texts = await Promise.all(found.map(({ name }) => read(name)));
-  return texts.map((lock) => (typeof lock === "string" ? (JSON.parse(lock) as Lock) : lock));
+  const google = new Google();
+  const found = await listObjects(google, `gs://${folder}/`);
+  return Promise.all(found.map(async (object) => JSON.parse(await textOfObject(google, object)) as Lock));
 }

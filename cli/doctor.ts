@@ -4,7 +4,7 @@ import { plural, Problems } from "../catalog/problems";
 import { nameWorkers } from "../catalog/workers";
 import { checkArgs } from "../remote/check";
 import type { Examination, HostFacts } from "../remote/examination";
-import { warningAbout } from "../remote/health";
+import { cautionsAbout, warningAbout } from "../remote/health-words";
 import type { ChipRates, SpeedReport } from "../remote/report";
 import type { CheckArgs } from "../remote/steps";
 import { nodeTarget, stackTarget, thisMachine, type DoctorTarget, type TargetOptions } from "./doctor-targets";
@@ -57,7 +57,10 @@ export function doctorCommand(program: Command): void {
       const ailing = Object.entries(found.services ?? {}).flatMap(
         ([name, health]) => warningAbout(target.jobs?.[name] ?? name, health, options.stack) ?? [],
       );
-      print({ ...found, warnings: [...found.warnings, ...ailing] }, options, (result) =>
+      const cautions = Object.entries(found.services ?? {}).flatMap(([name, { vitals }]) =>
+        cautionsAbout(target.jobs?.[name] ?? name, vitals, options.stack).map(({ text }) => text),
+      );
+      print({ ...found, warnings: [...found.warnings, ...ailing, ...cautions] }, options, (result) =>
         wrap(describe(target, result)),
       );
       const isFine = found.devices?.proven || (found.leftTo?.length && found.findings.length === 0);

@@ -21,6 +21,7 @@ export interface NewProject {
 
 const STEPS = 100_000;
 const IDLE_SECONDS = 1800;
+const PROGRESS_SECONDS = 900;
 
 /** The line with the fallbacks in place of `ALL`, each as `entry` with its `ZONE`. Nothing if there is none. */
 function listing(fallbacks: readonly string[], line: string, entry: string): string {
@@ -124,6 +125,8 @@ new tpu.SliceService("train", {
   command: ["python", "train.py", "--checkpoints", runs.path, "--steps", "${STEPS}"],
   env: { JAX_COMPILATION_CACHE_DIR: pulumi.interpolate\`\${runs.path}/jax-cache\` },
   logDirectory: pulumi.interpolate\`\${runs.path}/logs\`,
+  // A job that has printed no loss for so long has hung, and starts again.
+  progress: { log: "loss", everySeconds: ${PROGRESS_SECONDS} },
   restartOn: [code.hash],
   maxRestarts: 5,
 });
@@ -166,6 +169,8 @@ tpu.SliceService(
     command=["python", "train.py", "--checkpoints", runs.path, "--steps", "${STEPS}"],
     env={"JAX_COMPILATION_CACHE_DIR": pulumi.Output.concat(runs.path, "/jax-cache")},
     log_directory=pulumi.Output.concat(runs.path, "/logs"),
+    # A job that has printed no loss for so long has hung, and starts again.
+    progress={"log": "loss", "every_seconds": ${PROGRESS_SECONDS}},
     restart_on=[code.hash],
     max_restarts=5,
 )
@@ -208,6 +213,8 @@ function stackEntries({ slice, zone, fallbacks, capacity }: NewProject): string 
       env:
         JAX_COMPILATION_CACHE_DIR: ~/runs/jax-cache
       logDirectory: ~/runs/logs
+      # A job that has printed no loss for so long has hung, and starts again.
+      progress: { log: loss, everySeconds: ${PROGRESS_SECONDS} }
       restartOn: [code]
       maxRestarts: 5
 `;

@@ -2,13 +2,16 @@ import type { Command } from "commander";
 import { Failure } from "../catalog/faults/failure";
 import { Problems } from "../catalog/problems";
 import { nameWorkers, readWorkers } from "../catalog/workers";
+import { openKeptLog } from "../google/kept-logs";
 import { NO_TIME_LIMIT, runAgent } from "../remote/run-agent";
-import { chooseService, servicesIn, type PlacedService, type StackService } from "../state/service-record";
+import type { PlacedService, StackService } from "../state/service-record";
 import { harmless, logPrinter } from "./host-text";
-import { chooseJob, showJobLog } from "./job-logs";
+import { showJobLog } from "./job-logs";
 import { EXIT } from "./output";
-import { explainLoss, notSetUp, SLICE_OPTION, STACK_OPTION, troubleWith, type SliceOptions } from "./reach";
-import { openStack } from "./stack-google";
+import { explainLoss, serviceFor, SLICE_OPTION, STACK_OPTION, whyUnplaced, type SliceOptions } from "./reach";
+import { isHostless } from "./slice-trouble";
+import { chooseJob } from "./stack-clusters";
+import { openStack, StackGoogle } from "./stack-google";
 
 interface Options extends SliceOptions {
   readonly follow?: boolean;
@@ -23,7 +26,9 @@ export function logsCommand(program: Command): void {
   program
     .command("logs")
     .summary("show a service's or a job's log, from one host or all")
-    .description("Shows the end of the log, each line behind its host's number, and says where a copy is kept.")
+    .description(
+      "Shows the end of the log, each line behind its host's number, and reads the copy in its logDirectory when the hosts are gone.",
+    )
     .argument("[service]", "the SliceService or TpuJob, if the stack has several")
     .option("-f, --follow", "go on showing new lines, until Ctrl-C")
     .option("--workers <list>", "only these hosts, such as 0 or 0,2-5")
@@ -35,21 +40,22 @@ export function logsCommand(program: Command): void {
       const resources = await openStack(options.stack);
       const job = chooseJob(resources, name);
       if (job) return showJobLog(resources, job, { ...options, tail: options.tail ?? String(USUAL_TAIL) });
-      const isOnSlice = ({ slice, placed }: StackService) =>
-        [undefined, slice, placed?.nodes[0]?.name].includes(options.slice);
-      const service = chooseService(servicesIn(resources).filter(isOnSlice), name);
+      const { service, where } = serviceFor(resources, name, options);
       const { placed, keptLog } = service;
-      const where = { stack: options.stack, slice: placed?.nodes[0]?.name ?? service.slice ?? "" };
       const kept = keptLog && `A copy of the log is kept in ${keptLog}`;
       try {
-        if (!placed)
-          throw (await troubleWith(resources, where)) ?? notSetUp(`The job "${service.name}"`, options.stack);
+        if (!placed) throw await whyUnplaced(resources, service, where);
         if (kept && options.follow) console.error(kept);
         await show(service, placed, options).catch(explainLoss(resources, where));
         if (kept && !options.json) console.error(kept);
       } catch (error) {
+        if (isHostless(error) && keptLog?.startsWith("gs://")) {
+          console.error(harmless(`${error.parts.evidence} This is the copy in ${keptLog}`));
+          return showKept(new StackGoogle(resources, options.stack), service, keptLog, options);
+        }
         const remains = kept || (placed && "To keep a log that outlives the hosts, give the service a logDirectory.");
-        throw error instanceof Failure ? error.with({ remains }) : error;
+        // A new slice would not have the log.
+        throw error instanceof Failure ? error.with({ remains, ...(isHostless(error) && { fix: undefined }) }) : error;
       }
     });
 }
@@ -61,9 +67,24 @@ function plan({ name, login, workers: running }: PlacedService, options: Options
     problems.add(
       `--workers "${options.workers}" has a host that the service is not on; it is on ${nameWorkers(running)}.`,
     );
-  const tail =
-    options.tail === "all" ? Number.MAX_SAFE_INTEGER : problems.count("--tail", options.tail ?? USUAL_TAIL, 0);
-  return problems.settle({ name, workers: chosen ?? running, tail: tail ?? 0, follow: options.follow === true });
+  const tail = readTail(problems, options);
+  return problems.settle({ name, workers: chosen ?? running, tail, follow: options.follow === true });
+}
+
+function readTail(problems: Problems, { tail }: Options): number {
+  return tail === "all" ? Number.MAX_SAFE_INTEGER : (problems.count("--tail", tail ?? USUAL_TAIL, 0) ?? 0);
+}
+
+async function showKept(google: StackGoogle, { name, urn }: StackService, keptLog: string, options: Options) {
+  const log = await google.ask(urn, "", (client) => openKeptLog(client, keptLog));
+  if (log.workers.length === 0) throw new Failure({ kind: "gone", evidence: `There is no log in ${keptLog}` });
+  const [problems, hosts] = [new Problems(), Math.max(...log.workers) + 1];
+  const workers = readWorkers(problems, "--workers", options.workers, hosts) ?? log.workers;
+  const tail = problems.settle(readTail(problems, options));
+  const { lines, emit } = logPrinter(hosts, options);
+  for (const worker of workers) for (const text of await log.tail(worker, tail)) await emit(worker, text);
+  if (options.json && !options.follow)
+    console.log(JSON.stringify({ service: name, keptLog, unreached: [], lines }, null, 2));
 }
 
 async function show({ name, keptLog }: StackService, placed: PlacedService, options: Options): Promise<void> {

@@ -2,9 +2,11 @@
 import { Command, CommanderError } from "commander";
 import { InputError } from "../catalog/problems";
 import { SandboxError } from "../sandbox/say";
+import { controlCommands } from "./control";
 import { cpCommand } from "./cp";
 import { doctorCommand } from "./doctor";
 import { explainCommand } from "./explain";
+import { forwardCommand } from "./forward";
 import { harmless } from "./host-text";
 import { initCommand } from "./init";
 import { logsCommand } from "./logs";
@@ -22,9 +24,11 @@ const COMMANDS = [
   initCommand,
   statusCommand,
   logsCommand,
+  controlCommands,
   watchCommand,
   runCommand,
   cpCommand,
+  forwardCommand,
   sshConfigCommand,
   doctorCommand,
   explainCommand,

@@ -2,6 +2,7 @@
 import { pulumiCommand } from "../catalog/commands";
 import { Failure } from "../catalog/faults/failure";
 import { isCutOff } from "../remote/run-agent";
+import { chooseService, servicesIn, type StackService } from "../state/service-record";
 import { chooseSlice, type StackSlice } from "../state/slice-record";
 import type { StateResource } from "../state/stack";
 import { joinedSlicesIn } from "../state/targets";
@@ -42,6 +43,18 @@ export async function sliceFor(resources: readonly StateResource[], options: Sli
   const trouble = await troubleWith(resources, options);
   if (!trouble && isJoined) return chooseSlice(reachable, options.slice);
   throw trouble ?? notSetUp(`The slice "${known.name}"`, options.stack);
+}
+
+/** The service that a command is for, and the options that name its slice. */
+export function serviceFor(resources: readonly StateResource[], name: string | undefined, options: SliceOptions) {
+  const isOnSlice = ({ slice, placed }: StackService) =>
+    [undefined, slice, placed?.nodes[0]?.name].includes(options.slice);
+  const service = chooseService(servicesIn(resources).filter(isOnSlice), name);
+  return { service, where: { stack: options.stack, slice: service.placed?.nodes[0]?.name ?? service.slice ?? "" } };
+}
+
+export async function whyUnplaced(resources: readonly StateResource[], { name }: StackService, where: SliceOptions) {
+  return (await troubleWith(resources, where)) ?? notSetUp(`The job "${name}"`, where.stack);
 }
 
 export function notSetUp(subject: string, stack: string | undefined): Failure {

@@ -6,9 +6,20 @@ import { describeRelease, type Release } from "../remote/auto-release";
 import { nameOf } from "../state/stack";
 import type { LiveSlice } from "./stack-slices";
 
+/** The command that replaces a slice, if the stack owns it. */
+export function replacementOf({ component, index }: LiveSlice, stack: string | undefined): string | undefined {
+  return component.type === "tpu:index:TpuVm" ? replaceCommand(stack, `${nameOf(component.urn)}-${index}`) : undefined;
+}
+
+/** Whether a failure says that a slice has no hosts just now, so that only a bucket can have its files. */
+export function isHostless(error: unknown): error is Failure {
+  const kinds = ["parked", "releasing", "released", "queued", "booting", "preemption", "gone"];
+  return error instanceof Failure && kinds.includes(error.kind);
+}
+
 /** Why a slice cannot be used, and what to do about it. Undefined if it is ready. */
 export function troubleOf(slice: LiveSlice, stack: string | undefined): Failure | undefined {
-  const { name, state, status, place, component, index } = slice;
+  const { name, state, status, place, component } = slice;
   const up = pulumiCommand(stack, "up");
   const trouble = (kind: string, what: string, fix?: string) =>
     new Failure({ kind, evidence: `The slice "${name}" ${what}`, fix });
@@ -46,9 +57,7 @@ export function troubleOf(slice: LiveSlice, stack: string | undefined): Failure 
     case "booting":
       return trouble("booting", `is booting (${status?.state}).`, `Wait a few minutes, or run \`${up}\`, which waits.`);
     case "unhealthy": {
-      const replace = isOwned
-        ? `run \`${replaceCommand(stack, `${nameOf(component.urn)}-${index}`)}\``
-        : "tell its owner";
+      const replace = isOwned ? `run \`${replacementOf(slice, stack)}\`` : "tell its owner";
       const fix = `Run \`${up}\`, which waits for it. If it stays so, ${replace}.`;
       return trouble("unhealthy", `is unhealthy (${status?.state}), and still bills.`, fix);
     }

@@ -25,6 +25,8 @@ export interface CallOptions {
   readonly method?: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   readonly query?: Readonly<Record<string, string | undefined>>;
   readonly body?: unknown;
+  /** Asks for these bytes of a file, the last included. The answer is then an ArrayBuffer. */
+  readonly range?: readonly [number, number];
   /** Retryable failures are tried again, so a call must be safe to repeat or set this to 1. */
   readonly attempts?: number;
   readonly timeoutSeconds?: number;
@@ -156,6 +158,7 @@ export class Google {
 
   private async request<T>(client: AuthClient, headers: Headers, api: Api, path: string, options: CallOptions) {
     const url = this.urlOf(api, path);
+    if (options.range) headers.set("range", `bytes=${options.range.join("-")}`);
     const response = await client.transporter
       .request<T & { error?: ErrorBody }>({
         url,
@@ -163,6 +166,7 @@ export class Google {
         params: Object.fromEntries(Object.entries(options.query ?? {}).filter(([, value]) => value !== undefined)),
         data: options.body as object | undefined,
         headers,
+        ...(options.range && { responseType: "arraybuffer" as const }),
         timeout: (options.timeoutSeconds ?? 30) * 1000,
         validateStatus: () => true,
       })

@@ -1,6 +1,7 @@
-// Why a slice gave itself back, and which jobs have succeeded. Guest attributes go with their slice, so its hosts write
+// Why a slice gave itself back, and how its jobs were left. Guest attributes go with their slice, so its hosts write
 // both to Cloud Logging.
 import { releaseIn, type LogPlace, type Release } from "../remote/auto-release";
+import type { Rest } from "../remote/steps";
 import { GoogleError, type Google } from "./client";
 
 /** How long a project's default log bucket keeps an entry. */
@@ -50,9 +51,10 @@ export async function readEnd(
   );
 }
 
-/** Whether a job's own entry, or that of its slice's release, says that this run has succeeded. */
-export async function isLoggedAsDone(google: Google, project: string, run: string): Promise<boolean> {
-  return (await latestEntry(google, project, `jsonPayload.services."${run}"="done"`)) !== undefined;
+/** The last word on a run, by the job itself, by `stop` or `restart`, or by its slice's release. */
+export async function loggedRest(google: Google, project: string, run: string) {
+  const latest = await latestEntry(google, project, `jsonPayload.services."${run}":*`);
+  return (latest?.jsonPayload?.services as Record<string, Rest | "started"> | undefined)?.[run];
 }
 
 /** How long a job with a time limit has run, as its hosts last logged it. */

@@ -5,7 +5,7 @@ import { recordIn, type JobRecord } from "./job-record";
 import { pathOf, type Condition, type Kubernetes, type Metadata, type ObjectName } from "./kubernetes";
 import { ENDED, VERSIONS } from "./objects";
 
-export type JobState = "queued" | "starting" | "running" | "done" | "failed" | "withdrawn";
+export type JobState = "queued" | "starting" | "running" | "done" | "failed" | "withdrawn" | "stopped";
 
 /** What the agent puts before the JSON that it leaves in a pod's log and termination message. */
 export const OUTCOME = "pulumi-tpu-outcome ";
@@ -48,7 +48,7 @@ interface Pod {
   };
 }
 
-export interface LiveJob {
+export interface LiveJob extends Pick<JobRecord, "vitals" | "chips"> {
   readonly state: JobState;
   /** Starts that followed a crash, as for a service. */
   readonly restarts: number;
@@ -62,8 +62,17 @@ export interface LiveJob {
   readonly reason?: string;
   /** Of all its slices. */
   readonly hosts: number;
+  /** Whether any pod is left that may hold chips. */
+  readonly hasPods?: boolean;
   /** The pods that have a log, and the container whose log says most. Workers are counted across the slices. */
-  readonly pods: readonly { readonly worker: number; readonly name: string; readonly container: string }[];
+  readonly pods: readonly JobPod[];
+}
+
+export interface JobPod {
+  readonly worker: number;
+  readonly name: string;
+  readonly container: string;
+  readonly createdAt: string;
 }
 
 const REMOVED = {
@@ -98,23 +107,26 @@ export async function readJob(cluster: Kubernetes, namespace: string, name: stri
     starting: () => (pods.length > 0 ? obstacle(pods) : refusal(cluster, jobSet)),
     failed: () => evidence ?? jobSet.status?.conditions?.find(({ type }) => type === "Failed")?.message,
     withdrawn: () => record.withdrawn,
+    stopped: () => undefined,
   };
   const { restarts: starts = 0, restartsCountTowardsMax: counted = 0 } = jobSet.status ?? {};
   const restarts = counted + (record.evictions ?? 0);
   const logs = pods.flatMap((pod) => {
-    const { name, labels = {} } = pod.metadata;
+    const { name, labels = {}, creationTimestamp: createdAt = "" } = pod.metadata;
     const worker = Number(labels[JOBSET_LABELS.slice]) * completions + Number(labels[JOBSET_LABELS.host]);
     const container = statusesOf(pod).findLast(({ name, state }) => !state.waiting && !name.startsWith("gke-"))?.name;
-    return container ? [{ worker, name, container }] : [];
+    return container ? [{ worker, name, container, createdAt }] : [];
   });
   return {
     state,
     restarts,
     interruptions: starts - restarts,
     fault,
+    ...(state === "running" && { vitals: record.vitals, chips: record.chips }),
     trouble: state === "queued" || state === "starting" ? troubleOf(record, pods, replicas * completions) : undefined,
     reason: state === "running" || state === "done" ? undefined : await reasons[state](),
     hosts: replicas * completions,
+    hasPods: all.some(({ status }) => ["Pending", "Running"].includes(status.phase)),
     pods: logs.sort((a, b) => a.worker - b.worker),
   };
 }
@@ -129,6 +141,7 @@ export async function succeededRun(cluster: Kubernetes, name: ObjectName): Promi
 function stateOf({ spec, status }: JobSet, record: JobRecord, pods: readonly Pod[], hosts: number): JobState {
   if (status?.terminalState) return status.terminalState === "Completed" ? "done" : "failed";
   if (record.ended) return "failed";
+  if (record.stopped) return "stopped";
   if (record.withdrawn) return "withdrawn";
   if (spec.suspend) return "queued";
   const hasStarted = ({ status }: Pod) =>

@@ -31,6 +31,7 @@ export interface Metadata {
   readonly labels?: Readonly<Record<string, string>>;
   readonly annotations?: Readonly<Record<string, string>>;
   readonly ownerReferences?: readonly (Omit<ObjectName, "namespace"> & { readonly controller?: boolean })[];
+  readonly creationTimestamp?: string;
   readonly deletionTimestamp?: string;
 }
 
@@ -110,9 +111,12 @@ export class Kubernetes {
     body: Pick<ObjectName, "apiVersion" | "kind"> & { metadata: Pick<ObjectName, "namespace" | "name"> },
   ): Promise<void> {
     const collection = posix.dirname(pathOf({ ...body, ...body.metadata }));
-    await this.find(collection, { method: "POST", body }).catch((error: unknown) => {
-      if (Failure.from(error).parts.code !== 409) throw error;
-    });
+    // The provider takes over the fields of this manager, which is its own name in a create.
+    await this.find(`${collection}?fieldManager=pulumi-kubernetes`, { method: "POST", body }).catch(
+      (error: unknown) => {
+        if (Failure.from(error).parts.code !== 409) throw error;
+      },
+    );
   }
 
   /** Adds labels and annotations to the object with this uid. */

@@ -10,13 +10,17 @@ const TIMEOUT_SECONDS = 1800;
 
 /** Sends worker 0 each file that some host lacks, once. Gives how many files that was. */
 export async function copyTree(login: Login, source: string, { entries }: Tree, delivery: Delivery): Promise<number> {
-  const paths = new Map(Object.entries(entries).map(([path, entry]) => ["hash" in entry && entry.hash, path]));
   const args = { ...delivery, entries };
   const request = { step: "files", title: "The copy", args, timeoutSeconds: TIMEOUT_SECONDS } as const;
-  const read = (hash: string) => readFileSync(join(source, paths.get(hash) ?? ""));
-  const onMessage = ({ wanted }: { wanted?: string[] }) =>
-    wanted && inBatches(piecesOf(wanted, read), ([, packed]) => packed.length);
+  const onMessage = ({ wanted }: { wanted?: string[] }) => wanted && contentsOf(source, entries, wanted);
   return (await runAgent(login, request, { onMessage })).sent;
+}
+
+/** The lines that carry the files with these hashes. */
+export function contentsOf(source: string, entries: Tree["entries"], wanted: readonly string[]): Iterable<string> {
+  const paths = new Map(Object.entries(entries).map(([path, entry]) => ["hash" in entry && entry.hash, path]));
+  const read = (hash: string) => readFileSync(join(source, paths.get(hash) ?? ""));
+  return inBatches(piecesOf(wanted, read), ([, packed]) => packed.length);
 }
 
 function* piecesOf(hashes: readonly string[], read: (hash: string) => Buffer): Generator<[string, string]> {

@@ -68,10 +68,14 @@ function explain(reason: LoginProblem, { bastion, hosts, iap }: Login, isBastion
   }[reason];
 }
 
+export function loadSsh(): typeof import("ssh2") {
+  // eslint-disable-next-line @typescript-eslint/no-require-imports -- loaded late, as a program never needs it
+  return require("ssh2") as typeof import("ssh2");
+}
+
 /** Logs in to one machine of a login, directly or through a connection to another. The caller ends it. */
 export async function logInTo(target: Bastion, login: Login, through?: Client, forwardAgent = false): Promise<Client> {
-  // eslint-disable-next-line @typescript-eslint/no-require-imports -- loaded late, as a program never needs it
-  const client = new (require("ssh2") as typeof import("ssh2")).Client();
+  const client = new (loadSsh().Client)();
   const [algorithm, pinned] = target.hostKey?.trim().split(/\s+/) ?? [];
   const port = sshPort(target);
   const agent = process.env.SSH_AUTH_SOCK;

@@ -1,10 +1,7 @@
 // How a service is doing, as its hosts say it.
-import { describeSeconds, secondsSince } from "../catalog/amounts";
-import { ownCommand, replaceCommand } from "../catalog/commands";
-import { JOB_FAULTS } from "../catalog/faults/jobs";
-import { plural } from "../catalog/problems";
+import { secondsSince } from "../catalog/amounts";
 
-export type ServiceState = "starting" | "running" | "crashing" | "failed" | "done" | "stopped";
+export type ServiceState = "queued" | "starting" | "running" | "crashing" | "failed" | "done" | "stopped";
 
 /** Times are in seconds since 1970. */
 export interface ServiceHealth {
@@ -15,14 +12,48 @@ export interface ServiceHealth {
   readonly crash?: Crash;
   /** Set once it has run for so long. */
   readonly timeLimitSeconds?: number;
+  /** Set if it is stopped because the user has asked for that. */
+  readonly onRequest?: boolean;
+  readonly vitals?: Vitals;
+  readonly examined?: Examined;
   /** The mark of this version of the job. Supervisors before format 3 publish none. */
   readonly run?: string;
 }
 
 export interface Crash {
   readonly at: number;
-  readonly worker: number;
+  /** For a hang, the one whose stack differed from all the others', if there was one. */
+  readonly worker?: number;
   readonly status: number;
+  readonly reason?: "hung";
+}
+
+/** Of a run that is under way, over all its hosts. */
+export interface Vitals {
+  readonly lastOutputAt?: number;
+  /** The longest that it has paused more than once. */
+  readonly usualPauseSeconds?: number;
+  /** Set while it has been silent for much longer than that. */
+  readonly isSilent?: boolean;
+  readonly lowDisk?: LowDisk;
+}
+
+export interface LowDisk {
+  readonly worker: number;
+  readonly freeBytes: number;
+}
+
+/** What a check of the hosts has found, after crashes that were all on one. With no `fault`, that host is proven. */
+export interface Examined {
+  readonly worker: number;
+  readonly fault?: string;
+}
+
+/** One host's. The duty cycle is for each chip, and the memory for each device, of which a chip may have two. */
+export interface ChipUsage {
+  readonly dutyPercent: readonly number[];
+  readonly usedBytes: readonly number[];
+  readonly totalBytes: readonly number[];
 }
 
 /** Where in its guest attributes a service's first host publishes its health, and how often at the least. */
@@ -33,21 +64,47 @@ export interface PublishSettings {
 
 export const PUBLISHING: PublishSettings = { namespace: "pulumi-tpu", heartbeatSeconds: 60 };
 
-const STATES: readonly unknown[] = ["starting", "running", "crashing", "failed", "done", "stopped"];
-/** In these states nothing runs that could send a heartbeat. */
-const AT_REST: readonly unknown[] = ["failed", "done", "stopped"];
+/** In these states no heartbeat is sent. */
+const AT_REST: readonly unknown[] = ["queued", "failed", "done", "stopped"];
+
+function publishedShape() {
+  // eslint-disable-next-line @typescript-eslint/no-require-imports -- loaded late, as most commands never need it
+  const { z } = require("zod") as typeof import("zod");
+  const count = z.int().max(2 ** 40);
+  const lowDisk = z.object({ worker: count, freeBytes: count });
+  const vitals = z.object({ lastOutputAt: count, usualPauseSeconds: count, isSilent: z.boolean(), lowDisk });
+  return z.object({
+    state: z.enum(["queued", "starting", "running", "crashing", "failed", "done", "stopped"]),
+    restarts: count,
+    since: count,
+    at: count,
+    crash: z
+      .object({ at: count, worker: count.optional(), status: count, reason: z.literal("hung").optional() })
+      .optional(),
+    timeLimitSeconds: count.optional(),
+    onRequest: z.boolean().optional(),
+    vitals: vitals.partial().optional(),
+    examined: z
+      .object({
+        worker: count,
+        fault: z
+          .string()
+          .regex(/^[a-z-]+$/)
+          .optional(),
+      })
+      .optional(),
+    run: z.string().optional(),
+  });
+}
+
+let shape: ReturnType<typeof publishedShape> | undefined;
 
 /** The latest of what some hosts have published, if it can be believed. Any process on a host may have written it. */
 export function readPublished(values: readonly (string | undefined)[]): ServiceHealth | undefined {
-  const areCounts = (...numbers: unknown[]) => numbers.every((one) => Number.isInteger(one) && Number(one) < 2 ** 40);
   const records = values.flatMap((value) => {
     try {
-      const { state, restarts, since, at, crash, run, timeLimitSeconds } = JSON.parse(value ?? "");
-      const last = crash && { at: crash.at, worker: crash.worker, status: crash.status };
-      const isWhole = STATES.includes(state) && areCounts(restarts, since, at, ...Object.values(last ?? {}));
-      const health = { state, restarts, since, ...(last && { crash: last }), ...(typeof run === "string" && { run }) };
-      const timed = areCounts(timeLimitSeconds) && { timeLimitSeconds };
-      return isWhole ? [{ at: at as number, health: { ...health, ...timed } }] : [];
+      const { at, ...health } = (shape ??= publishedShape()).parse(JSON.parse(value ?? ""));
+      return [{ at, health }];
     } catch {
       return [];
     }
@@ -55,27 +112,4 @@ export function readPublished(values: readonly (string | undefined)[]): ServiceH
   const [latest] = records.sort((a, b) => b.at - a.at);
   const isFresh = latest && secondsSince(latest.at * 1000) < 3 * PUBLISHING.heartbeatSeconds;
   return isFresh || AT_REST.includes(latest?.health.state) ? latest?.health : undefined;
-}
-
-/** What to say of a service that is crashing or has failed. `name` is its component's. */
-export function warningAbout(
-  name: string,
-  { state, restarts, crash, timeLimitSeconds }: ServiceHealth,
-  stack?: string,
-): string | undefined {
-  if (timeLimitSeconds)
-    return `The job "${name}" has failed, as it has run for its timeLimitSeconds of ${timeLimitSeconds}.\n${JOB_FAULTS["time-limit"]?.fix}`;
-  if (state !== "crashing" && state !== "failed") return undefined;
-  const how = `${state === "failed" ? "has failed" : "is crashing"}, after ${plural(restarts, "restart")}`;
-  const ago = crash && describeSeconds(secondsSince(crash.at * 1000));
-  return [
-    `The job "${name}" ${how}.`,
-    ...(crash ? [`Worker ${crash.worker} exited with status ${crash.status}, ${ago} ago.`] : []),
-    `Read its log: ${ownCommand(stack, "logs", name)}`,
-    ...(state === "failed" ? [`Start it again: ${replaceCommand(stack, `${name}-service`)}`] : []),
-  ].join("\n");
-}
-
-export function stoppedWarning(name: string, stack?: string): string {
-  return `The job "${name}" has been stopped.\nStart it again: ${replaceCommand(stack, `${name}-service`)}`;
 }

@@ -24,7 +24,7 @@ export interface ThisMachine {
 /** For a step that prints, or takes input, while it runs. */
 export interface Listener {
   /** Hears each line of JSON that the step prints, its report last. It may give lines to send back. */
-  onMessage?(message: object): Promise<void> | Iterable<string> | void;
+  onMessage?(message: object): Promise<void> | Iterable<string> | AsyncIterable<string> | void;
   /** Hears each line of progress. */
   onLog?(line: string): void;
 }

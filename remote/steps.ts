@@ -1,7 +1,7 @@
 // What each of the agent's steps takes and gives. The build writes the same types for Python, to agent/steps/types.pyi.
 import type { AutoReleaseArgs, LogPlace } from "./auto-release";
 import type { Examination, HostFinding } from "./examination";
-import type { PublishSettings, ServiceHealth } from "./health";
+import type { ChipUsage, PublishSettings, ServiceHealth, ServiceState } from "./health";
 import type { Owner } from "./owner";
 import type { CommandResult, DeviceReport } from "./report";
 import type { Entry } from "./tree";
@@ -17,8 +17,11 @@ export interface Steps {
   readonly doctor: { args: Partial<CheckArgs>; report: Examination };
   readonly command: { args: CommandArgs; report: CommandResult[] };
   /** Its report is each worker's exit code. */
-  readonly run: { args: Job; report: Record<string, number> };
+  readonly run: { args: RunArgs; report: Record<string, number> };
   readonly service: { args: ServiceArgs; report: ServiceReport };
+  readonly control: { args: ControlArgs; report: ControlReport };
+  /** By worker, for those that answer. It is null where no framework has the chips. */
+  readonly chips: { args: object; report: Record<string, ChipUsage | null> };
   readonly health: { args: object; report: HealthReport };
   readonly logs: { args: LogsArgs; report: LogsReport };
   readonly upload: { args: UploadArgs; report: HostCount; sent: Piece[] };
@@ -106,6 +109,14 @@ export interface Job {
   readonly workers?: readonly number[];
 }
 
+export interface RunArgs extends Job {
+  /** What to copy first. */
+  readonly sync?: FilesArgs;
+  /** Whether the command gets the user's input, and whether its output is passed on before a line has ended. */
+  readonly input?: boolean;
+  readonly prompts?: boolean;
+}
+
 export interface CommandArgs extends Job {
   readonly seconds: number;
   readonly allowFailure: boolean;
@@ -122,6 +133,11 @@ export interface ServiceArgs {
   readonly maxRestarts?: number;
   readonly restartExitCodes?: readonly number[];
   readonly timeLimitSeconds?: number;
+  readonly progress?: ProgressArgs;
+  /** Its place among the services that take turns. */
+  readonly turn?: number;
+  /** What its hosts must see, should they have to be examined. */
+  readonly expect?: Expectation;
   /** How long that run has lasted on earlier hosts. */
   readonly ranSeconds?: number;
   readonly background?: boolean;
@@ -132,8 +148,8 @@ export interface ServiceArgs {
   /** The mark under which its success is recorded, and where. */
   readonly run?: string;
   readonly log?: LogPlace;
-  /** Set if that run has succeeded, perhaps on other hosts. */
-  readonly done?: boolean;
+  /** Set if that run is not to start, as it was left so on other hosts. */
+  readonly left?: Rest;
   /** Set if the user has asked for it to run again. */
   readonly again?: boolean;
   /** Unset on machines that are not Google's, which have no metadata server. */
@@ -142,6 +158,29 @@ export interface ServiceArgs {
   readonly seconds: number;
   /** The names of the mounts that its access has come through. */
   readonly mounts: readonly string[];
+}
+
+/** How a job may be left on one slice and stay on the next. Only one that takes turns stays failed. */
+export type Rest = "done" | "stopped" | "failed";
+
+export interface ProgressArgs {
+  readonly log: string;
+  readonly everySeconds: number;
+  readonly firstSeconds?: number;
+}
+
+export interface ControlArgs {
+  readonly name: string;
+  readonly workers?: readonly number[];
+  readonly wanted: "stopped" | "started";
+  readonly run?: string;
+  readonly log?: LogPlace;
+}
+
+export interface ControlReport {
+  readonly before: ServiceState;
+  /** Why this cannot be written to Cloud Logging. */
+  readonly unlogged?: string;
 }
 
 export interface ReadinessArgs {
@@ -200,7 +239,8 @@ export interface Piece {
 }
 
 export interface ServiceReport {
-  readonly phase: "running" | "finished";
+  /** A deploy accepts the last three only of a job that takes turns. */
+  readonly phase: "running" | "finished" | "stopped" | "queued" | "crashing" | "failed";
   /** That of the oldest supervisor that is running. It is 0 or absent for those before format 3. */
   readonly format?: number;
   /** Why its success cannot be written to Cloud Logging. */
@@ -246,7 +286,9 @@ export interface HostCount {
   readonly hosts: number;
 }
 
-export interface FilesArgs extends Delivery {
+/** The scratch copy of a `run` has no owner. */
+export interface FilesArgs extends Omit<Delivery, "owner"> {
+  readonly owner?: Owner;
   readonly entries: Readonly<Record<string, Entry>>;
 }
 

@@ -19,14 +19,14 @@ export interface Tally {
   onLog(line: string): void;
 }
 
-function count(tally: Tally, { kind, data }: Piece): void {
+export function count(tally: Tally, { kind, data }: Piece): void {
   if (kind === "part" || kind === "file") tally.bytes += Buffer.byteLength(data, "base64");
   if (kind === "file") tally.files++;
   tally.onProgress();
 }
 
 /** A name need not be UTF-8, so paths are kept as one character for each byte, and only the file system gets the bytes. */
-const asBytes = (text: string) => Buffer.from(text).toString("latin1");
+export const asBytes = (text: string) => Buffer.from(text).toString("latin1");
 const raw = (path: string) => Buffer.from(path, "latin1");
 
 /** Only a link that is itself the source is followed. */
@@ -114,15 +114,21 @@ export function receiverFor(destination: string, name: string): Receiver {
 /** False if the host has no such path. */
 export async function download(login: Login, worker: number, path: string, destination: string, tally: Tally) {
   let receiver: Receiver | undefined;
-  process.once("exit", () => receiver?.abandon());
+  const abandon = () => receiver?.abandon();
+  process.once("exit", abandon);
   // Each batch is written before the next is read, which is what bounds the memory.
   const onMessage = (message: Piece[] | TransferSize | object) => {
-    if ("bytes" in message) [receiver, tally.total] = [receiverFor(destination, message.name), message.bytes];
+    if ("bytes" in message) {
+      receiver = receiverFor(destination, message.name);
+      tally.total += message.bytes;
+    }
     for (const piece of Array.isArray(message) ? message : []) {
       receiver?.write(piece);
       count(tally, piece);
     }
   };
   const onLog = (line: string) => void (/^worker \d+: left out /.test(line) && tally.onLog(line));
-  return (await runAgent(login, { ...COPY, step: "download", args: { path, worker } }, { onMessage, onLog })).found;
+  const { found } = await runAgent(login, { ...COPY, step: "download", args: { path, worker } }, { onMessage, onLog });
+  process.off("exit", abandon);
+  return found;
 }

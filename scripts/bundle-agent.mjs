@@ -20,15 +20,20 @@ const asLine = (python) => deflateSync(python, { level: 9 }).toString("base64");
 
 const allBut = (leftOut) => Object.fromEntries(modules.filter(([name]) => !leftOut.test(name)));
 
-/** A module and all that it imports, without their comments. */
+/** For where there is little room. A docstring may be all that a class has, so an empty one stays. */
+function withoutComments(sources) {
+  const bare = (source) => source.replace(/^( *)"""(?!\n)[^]*?"""\n/gm, '$1""\n').replace(/^ *# .*\n/gm, "");
+  return Object.fromEntries(Object.entries(sources).map(([name, source]) => [name, bare(source)]));
+}
+
+/** A module and all that it imports. */
 function closureOf(entry) {
   const [all, found] = [Object.fromEntries(modules), new Set([entry])];
   // A set's loop also visits what is added meanwhile.
   for (const name of found)
     for (const [, from, names] of all[name].matchAll(/^from (agent[\w.]*) import (.*)/gm))
       for (const one of [from, ...names.split(", ").map((last) => `${from}.${last}`)]) if (one in all) found.add(one);
-  const bare = (source) => source.replace(/^ *"""(?!\n)[^]*?"""\n|^ *# .*\n/gm, "");
-  return Object.fromEntries([...found].map((name) => [name, bare(all[name])]));
+  return Object.fromEntries([...found].map((name) => [name, all[name]]));
 }
 
 function pack(entry, sources, catalog = AGENT_CATALOG) {
@@ -39,9 +44,9 @@ function pack(entry, sources, catalog = AGENT_CATALOG) {
 
 const hosts = pack("agent.main", allBut(/^agent\.(pods\.|autorelease\.first_boot)/));
 // A pod gets its bundle in one variable, which has little room. Of the steps it needs only the one that resolves.
-const pods = pack("agent.pods.main", allBut(/^agent\.(jobs\.|autorelease\.|steps\.(?!lock$|types$))/));
+const pods = pack("agent.pods.main", withoutComments(allBut(/^agent\.(jobs\.|autorelease\.|steps\.(?!lock$|types$))/)));
 // This one stands in the metadata of every host, which each look at a slice reads.
-const firstBoot = pack("agent.autorelease.first_boot", closureOf("agent.autorelease.first_boot"), {});
+const firstBoot = pack("agent.autorelease.first_boot", withoutComments(closureOf("agent.autorelease.first_boot")), {});
 const digest = createHash("sha256").update(`${hosts}\n`).digest("hex");
 // A full disk must not keep a step from saying so, or a command from freeing it.
 const places = [`~/.pulumi-tpu/agents/${digest.slice(0, 16)}`, `/dev/shm/pulumi-tpu-agent-${digest.slice(0, 16)}`];

@@ -19,8 +19,8 @@ export function build() {
   must(process.execPath, "scripts/build.mjs");
 }
 
-/** The Python that has the linters and pytest. */
+/** The Python that has the linters and pytest, and Google's client of libtpu's metrics. */
 export async function pythonTools() {
   const { pythonWith } = await import("../dist/sandbox/tools/python.js");
-  return pythonWith("python-tools-1", "3.11", ["pytest==8.4.2", "ruff==0.14.4", "mypy==1.16.1"]);
+  return pythonWith("python-tools-2", "3.11", ["pytest==8.4.2", "ruff==0.14.4", "mypy==1.16.1", "tpu-info==0.14.2"]);
 }

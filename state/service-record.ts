@@ -1,6 +1,7 @@
 // A stack's services as its state has them. Only their logins are secret.
 import { posix } from "node:path";
 import { InputError, list } from "../catalog/problems";
+import type { LogPlace } from "../remote/auto-release";
 import type { Login } from "../remote/request";
 import { nameOf, type StateResource } from "./stack";
 
@@ -27,7 +28,10 @@ export interface StackService {
   readonly ending?: {
     readonly run: string;
     readonly done: boolean;
+    readonly aside?: "stopped" | "failed";
+    readonly log?: LogPlace;
     readonly background?: boolean;
+    readonly takesTurns?: boolean;
     readonly begunAt?: string;
   };
   /** Where the lasting copy of its log is, if it has one. */
@@ -53,16 +57,20 @@ export function servicesIn(resources: readonly StateResource[]): StackService[] 
 }
 
 function keptLogOf({ keptLog, slice }: Record<string, unknown>, resources: readonly StateResource[]) {
-  if (typeof keptLog !== "string") return undefined;
-  const fromHome = (path: string) => posix.resolve("/~", path.replace(/^~\/*/, ""));
-  for (const { urn, type, outputs: mount = {} } of resources) {
-    if (type !== "tpu:index:SliceMount" || mount.slice !== slice || typeof mount.path !== "string") continue;
-    const inside = posix.relative(fromHome(mount.path), fromHome(keptLog));
-    if (inside.startsWith("../")) continue;
-    if (typeof mount.bucket === "string") return `gs://${posix.join(mount.bucket, inside)}/`;
-    return `${inside}/ on the mount "${nameOf(urn)}"`;
-  }
-  return undefined;
+  const found = typeof keptLog === "string" ? onMount(resources, slice, keptLog) : undefined;
+  return found && (found.url ? `${found.url}/` : `${found.inside}/ on the mount "${found.mount}"`);
+}
+
+/** The innermost mount of a slice that has a path of its hosts. `url` is that path's in a bucket. */
+export function onMount(resources: readonly StateResource[], slice: unknown, path: string) {
+  const fromHome = (typed: string) => posix.resolve("/~", typed.replace(/^~\/*/, ""));
+  const found = resources.flatMap(({ urn, type, outputs: mount = {} }) => {
+    if (type !== "tpu:index:SliceMount" || mount.slice !== slice || typeof mount.path !== "string") return [];
+    const inside = posix.relative(fromHome(mount.path), fromHome(path));
+    const url = typeof mount.bucket === "string" ? `gs://${posix.join(mount.bucket, inside)}` : undefined;
+    return inside.split("/")[0] === ".." ? [] : { mount: nameOf(urn), inside, url };
+  });
+  return found.sort((a, b) => a.inside.length - b.inside.length)[0];
 }
 
 /** The service with this name, or the only one. */

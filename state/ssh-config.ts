@@ -8,7 +8,7 @@ import type { StackSlice } from "./slice-record";
 export interface SshFiles {
   /** The name to give `ssh`, for each host of each slice. */
   readonly aliases: readonly string[];
-  /** Contents by name: `config`, `known_hosts` and the keys. */
+  /** Contents by name: `config`, `hosts`, `known_hosts`, `follow` and the keys. */
   readonly files: Readonly<Record<string, string>>;
 }
 
@@ -17,9 +17,17 @@ export function configWord(text: string): string {
   return /^[\w@:/.,+-]+$/.test(text) ? text : `"${text.replace(/["\\]/g, "\\$&")}"`;
 }
 
-/** The files that make `ssh train-0` work, once they are in `folder`. `cli` starts this package's command line. */
-export function sshFilesFor(slices: readonly StackSlice[], folder: string, cli: readonly string[] = []): SshFiles {
-  const files = { config: "", known_hosts: "" } as Record<string, string>;
+/**
+ * The files that make `ssh train-0` work, once they are in `folder`. `cli` starts this package's command line, and `again`
+ * is where and with what words it writes these files anew.
+ */
+export function sshFilesFor(
+  slices: readonly StackSlice[],
+  folder: string,
+  cli: readonly string[] = [],
+  again?: { readonly folder: string; readonly words: readonly string[] },
+): SshFiles {
+  const files = { hosts: "", known_hosts: "" } as Record<string, string>;
   const path = (name: string) => configWord(join(folder, name).replaceAll("%", "%%"));
 
   function add(alias: string, keyName: string, target: Bastion, jump?: string, proxy?: string): string {
@@ -39,7 +47,7 @@ export function sshFilesFor(slices: readonly StackSlice[], folder: string, cli: 
       ServerAliveInterval: 30,
     };
     const lines = Object.entries(settings).flatMap(([name, value]) => (value ? [`  ${name} ${value}\n`] : []));
-    files.config += `Host ${alias}\n${lines.join("")}\n`;
+    files.hosts += `Host ${alias}\n${lines.join("")}\n`;
     return alias;
   }
 
@@ -67,5 +75,12 @@ export function sshFilesFor(slices: readonly StackSlice[], folder: string, cli: 
       add(`${base}-${worker}`, `${base}.key`, leaderOf(alone(worker)), jump, proxyTo(host)),
     );
   });
+  const command = again && `cd ${shellWord(again.folder)} && ${[...cli, ...again.words].map(shellWord).join(" ")}`;
+  // If the stack cannot be read, ssh goes on with what it has.
+  files.follow = `${command ?? ":"} </dev/null >/dev/null 2>&1\n`;
+  // ssh runs the command as it reads this line, and only then reads the hosts.
+  const patterns = slices.map(({ name }) => `${sshAlias(name)}-*`).join();
+  const script = shellWord(join(folder, "follow")).replaceAll("%", "%%");
+  files.config = `Match originalhost ${patterns} exec "sh ${script}"\nMatch all\nInclude ${configWord(join(folder, "hosts"))}\n`;
   return { aliases, files };
 }

@@ -1,4 +1,5 @@
 // What `watch` has seen of a slice's end. It may not write to the state, so it keeps that in a tag of the stack.
+import { digest } from "../catalog/digest";
 import { askBackend } from "./stack";
 
 export type Tags = Record<string, string>;
@@ -13,6 +14,11 @@ export interface SeenEnd {
 
 export async function readTags(stack: string | undefined): Promise<Tags> {
   return (JSON.parse(await askBackend(stack, "tag", "ls", "--json")) as Tags | null) ?? {};
+}
+
+/** For a job's or a slice's end, by its URN. */
+export function endingKey(urn: string): string {
+  return `pulumi-tpu:ended-${digest(urn)}`;
 }
 
 const keyOf = (claim: string) => `pulumi-tpu:died-${claim}`;

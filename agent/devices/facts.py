@@ -8,7 +8,7 @@ import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Mapping
 
 from agent import bundle, layout, output, shell
 from agent.devices.holders import device_nodes as device_nodes
@@ -19,6 +19,7 @@ LOCK_FILE = "/tmp/libtpu_lockfile"
 LOG_DIR = "/tmp/tpu_logs"
 HUGEPAGES = "/sys/kernel/mm/transparent_hugepage/enabled"
 STARTUP_FILES = (".bashrc", ".bash_profile", ".bash_login", ".profile")
+FULL_DISK_BYTES = 32 * 2**20
 USUAL_HOGS = ("/var/log", "/var/lib/docker", "/tmp")
 
 
@@ -113,6 +114,10 @@ def free_bytes() -> int:
     return min(
         (shutil.disk_usage(path).free for path in (Path.home(), layout.system("/tmp")) if path.exists()), default=0
     )
+
+
+def if_full(known: Mapping[str, Any]) -> str | None:
+    return disk_report(known["freeBytes"]) if known["freeBytes"] < FULL_DISK_BYTES else None
 
 
 def disk_report(free: int) -> str:

@@ -6,6 +6,7 @@ import base64
 import hashlib
 import os
 import shutil
+import stat
 import zlib
 from contextlib import suppress
 from pathlib import Path
@@ -22,11 +23,17 @@ _copy: dict[str, Any] = {}
 """What the calls of one copy share on this host. Its list of entries can be large, so it is sent once."""
 
 
-def hash_of(path: Path) -> str | None:
-    if path.is_symlink() or not path.is_file():
-        return None
+def mode_of(path: str) -> int | None:
+    """None for anything but a plain file."""
+    with suppress(OSError):
+        mode = os.lstat(path).st_mode
+        return mode & 0o777 if stat.S_ISREG(mode) else None
+    return None
+
+
+def hash_of(path: Path | str) -> str:
     digest = hashlib.sha256()
-    with open(path, "rb") as file:
+    with open(path, "rb", buffering=0) as file:
         while chunk := file.read(2**20):
             digest.update(chunk)
     return digest.hexdigest()
@@ -41,9 +48,15 @@ def lacking(host: Host, args: Mapping[str, Any]) -> list[str]:
     (folder / "incoming").mkdir(parents=True)
     files = {path: entry for path, entry in args["entries"].items() if "hash" in entry}
     # What lies behind a link that is about to become a folder does not count.
-    inside = {path for path in files if (root / path).parent.resolve() == (root.resolve() / path).parent}
-    stale = {path for path, entry in files.items() if path not in inside or hash_of(root / path) != entry["hash"]}
-    _copy.update(root=root, folder=folder, entries=args["entries"], stale=stale, owner=owner, earlier=earlier)
+    real = {at for at in set(map(os.path.dirname, files)) if (root / at).resolve() == root.resolve() / at}
+    # A Path for each of many files would take longer than their hashes.
+    modes = {path: mode_of(f"{root}/{path}") for path in files if os.path.dirname(path) in real}
+    same = {
+        path for path, mode in modes.items() if mode is not None and hash_of(f"{root}/{path}") == files[path]["hash"]
+    }
+    stale, settled = set(files) - same, {path for path in same if modes[path] == files[path]["mode"]}
+    _copy.update(root=root, folder=folder, entries=args["entries"], stale=stale, settled=settled)
+    _copy.update(owner=owner, earlier=earlier)
     return sorted({files[path]["hash"] for path in stale})
 
 
@@ -57,7 +70,7 @@ def settle(host: Host, _: None) -> None:
     """Files that others have put there, such as checkpoints, stay."""
     root, folder, entries = _copy["root"], _copy["folder"], _copy["entries"]
     for name in {entries[path]["hash"] for path in _copy["stale"]}:
-        if hash_of(folder / "incoming" / name) != name:
+        if not (folder / "incoming" / name).exists() or hash_of(folder / "incoming" / name) != name:
             raise HostFailure("files", "a file changed while it was being sent; run `pulumi up` again")
     try:
         root.mkdir(parents=True, exist_ok=True)
@@ -69,7 +82,8 @@ def settle(host: Host, _: None) -> None:
             record(folder / "owners.json", root, owners.mark_of(_copy["owner"], folder.name))
         record(folder / "placed.json", root, list(entries))
         for path, entry in entries.items():
-            put(root / path, entry, folder / "incoming" / entry["hash"] if path in _copy["stale"] else None)
+            if path not in _copy["settled"]:
+                put(root / path, entry, folder / "incoming" / entry["hash"] if path in _copy["stale"] else None)
     except (PermissionError, IsADirectoryError, NotADirectoryError, FileExistsError) as error:
         raise HostFailure("files", str(error)) from None
     shutil.rmtree(folder / "incoming")
@@ -115,5 +129,5 @@ def put(path: Path, entry: dict[str, Any], contents: Path | None) -> None:
         shutil.copyfile(contents, partial)
         partial.chmod(entry["mode"])
         partial.replace(path)
-    elif path.stat().st_mode & 0o777 != entry["mode"]:
+    else:
         path.chmod(entry["mode"])

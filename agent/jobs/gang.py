@@ -6,6 +6,7 @@ The first host listens, and each of the rest keeps a connection to it. If a run 
 from __future__ import annotations
 
 import hmac
+import json
 import select
 import socket
 import struct
@@ -16,8 +17,9 @@ from typing import Any, Callable, Mapping, NamedTuple
 from agent.supervision.signs import Cause
 
 GO, GIVE_UP, DONE, FINISHED, ROLL_CALL, ENDED = b"g", b"u", b"d", b"f", b"r", b"e"
-# After ENDED come the fields of an Ending.
-ENDING = struct.Struct("!BHH")
+EXAMINE, HUNG, NEWS = b"x", b"h", b"n"
+# After ENDED come the fields of an Ending, and after NEWS some JSON behind its length.
+ENDING, LENGTH = struct.Struct("!BHH"), struct.Struct("!I")
 GREETING_SECONDS = 5
 ROLL_CALL_SECONDS = 10
 RETRY_SECONDS = 0.5
@@ -29,24 +31,27 @@ class Ending(NamedTuple):
     cause: int
     worker: int = 0
     status: int = 0
+    """The program's exit status, or in a hang the mark of its stack."""
 
 
 class Gang:
-    def __init__(self, spec: Mapping[str, Any], worker: int, may_start: Callable[[], bool] = lambda: True) -> None:
-        """Returns once every host of the service has come this far. The first then asks `may_start`, for them all."""
-        self.leads = worker == spec["workers"][0]
+    def __init__(self, spec: Mapping[str, Any], worker: int, decide: Callable[[], bytes] = lambda: GO) -> None:
+        """Returns once every host has come this far. The first then decides on GO, GIVE_UP or EXAMINE, for them all."""
+        self.worker, self.leads = worker, worker == spec["workers"][0]
         self.token: bytes = spec["token"].encode()
         self.done: set[socket.socket] = set()
-        self.finished = False
+        self.finished = self.is_hung = False
+        # What other hosts have sent, each with its worker, until somebody takes it.
+        self.news: list[tuple[int, Any]] = []
         self.endings: dict[socket.socket, Ending] = {}
         meeting = (spec["address"], spec["port"])
         if self.leads:
             self.peers = self._gather(meeting, len(spec["workers"]) - 1)
-            self.starts = may_start()
-            self._tell(GO if self.starts else GIVE_UP)
+            self.order = decide()
+            self._tell(self.order)
         else:
-            leader, word = self._join(meeting)
-            self.peers, self.starts = [leader], word == GO
+            leader, self.order = self._join(meeting)
+            self.peers = [leader]
 
     def holds(self, seconds: float) -> bool:
         """Listens for a while. False once the run has broken off on another host."""
@@ -55,18 +60,45 @@ class Gang:
             if word in (DONE, FINISHED):
                 self.done.add(peer)
                 self.finished = word == FINISHED
+            elif word == HUNG:
+                self.is_hung = True
+            elif word == NEWS and (news := receive_news(peer)):
+                self.news.append(news)
             elif word == ENDED and len(fields := receive(peer, ENDING.size)) == ENDING.size:
                 self.endings[peer] = Ending(*ENDING.unpack(fields))
             else:
                 self.endings[peer] = Ending(Cause.OTHER_HOST if word == ROLL_CALL else Cause.LOST)
         return not self.endings
 
-    def finish(self, has_time: Callable[[], bool] = lambda: True) -> bool:
+    def send(self, value: object) -> None:
+        """From the first host to all the others, or from one of those to the first."""
+        text = json.dumps([self.worker, value]).encode()
+        self._tell(NEWS + LENGTH.pack(len(text)) + text)
+
+    def agree(self, own: Any, decide: Callable[[dict[int, Any]], Any]) -> Any:
+        """Gives every host what the first makes of all their values. None if a host is lost meanwhile."""
+        if not self.leads:
+            self.send(own)
+        while len(self.news) < len(self.peers):
+            if not self.holds(RETRY_SECONDS):
+                return None
+        heard, self.news = self.news, []
+        if not self.leads:
+            return heard[0][1]
+        decision = decide(dict(sorted([*heard, (self.worker, own)])))
+        self.send(decision)
+        return decision
+
+    def declare_hung(self) -> None:
+        self.is_hung = True
+        self._tell(HUNG)
+
+    def finish(self, goes_on: Callable[[], bool] = lambda: True) -> bool:
         """Says that this host's program has succeeded, and waits. True if every other host's did too."""
         if not self.leads:
             self._tell(DONE)
         while not (len(self.done) == len(self.peers) if self.leads else self.finished):
-            if not (has_time() and self.holds(RETRY_SECONDS)):
+            if not (goes_on() and self.holds(RETRY_SECONDS)):
                 return False
         if self.leads:
             self._tell(FINISHED)
@@ -108,6 +140,7 @@ class Gang:
                 peer, _ = server.accept()
                 peer.settimeout(GREETING_SECONDS)
                 if hmac.compare_digest(receive(peer, len(self.token)), self.token):
+                    peer.settimeout(None)
                     keep_alive(peer)
                     peers.append(peer)
                 # Until the start a host says nothing more, so one that can be read has gone.
@@ -129,9 +162,16 @@ class Gang:
 
 def receive(peer: socket.socket, size: int = 1) -> bytes:
     try:
-        return peer.recv(size)
+        return peer.recv(size, socket.MSG_WAITALL)
     except OSError:
         return b""
+
+
+def receive_news(peer: socket.socket) -> tuple[int, Any] | None:
+    with suppress(struct.error, ValueError):
+        worker, value = json.loads(receive(peer, LENGTH.unpack(receive(peer, LENGTH.size))[0]))
+        return worker, value
+    return None
 
 
 def readable(peers: list[socket.socket], seconds: float) -> list[socket.socket]:

@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any, Iterable, Literal, Mapping
 
 from agent import layout
-from agent.jobs import log, systemd
+from agent.jobs import systemd
 from agent.jobs.gang import Ending
-from agent.steps.types import Crash, ServiceHealth
+from agent.steps.types import Crash, ServiceHealth, Vitals
+from agent.supervision import pulse
 from agent.supervision.clock import time_up
+from agent.supervision.kept import NOTE, TIME_FORMAT
 from agent.supervision.signs import HASTY_SECONDS, MOST_HASTY_RUNS, Cause
 from agent.transport.worker import Host
 
@@ -22,15 +24,21 @@ LONGEST_DELAY_SECONDS = 300
 # A run that lasts this long ends a streak of crashes.
 STABLE_SECONDS = 600
 SHORTEST_RECOVERY_SECONDS = 30
-WORST_FIRST = ["failed", "crashing", "stopped", "starting", "running", "done"]
+WORST_FIRST = ["failed", "crashing", "stopped", "starting", "queued", "running", "done"]
+OF_FIRST_HOST = ("timeLimitSeconds", "vitals", "examined")
 NO_CRASHES = {"restarts": 0, "streak": 0, "due": False}
 # Of the files in a service's folder. A spec with none is of format 1, whose supervisor keeps no history.
 FORMAT = 3
+QUEUED = "waiting for its turn"
+# After so many crashes in a row on one host, that host is examined.
+SUSPICIOUS_CRASHES = 3
+ABORTED = 134
 
-State = Literal["starting", "running", "crashing", "failed", "done", "stopped"]
+State = Literal["queued", "starting", "running", "crashing", "failed", "done", "stopped"]
 History = Mapping[str, Any]
-"""`restarts`, the `streak` of short runs, the last `crash` and how long that run `lived`, if a restart is `due`, and
-how many `hasty` runs in a row have asked for one."""
+"""`restarts`, the `streak` of short runs, the last `crash` and how long that run `lived`, if a restart is `due`, how
+many `hasty` runs in a row have asked for one, how many crashes in a row were on the `sameHost`, and what was found when
+that was `examined`."""
 
 
 def read_state(folder: Path) -> dict[str, Any]:
@@ -58,6 +66,23 @@ def write_ran(folder: Path, seconds: float) -> None:
     layout.write_record(folder / "ran.json", seconds)
 
 
+def write_vitals(folder: Path, vitals: Vitals) -> None:
+    layout.write_record(folder / "vitals.json", vitals)
+
+
+def is_stopped_on_request(folder: Path) -> bool:
+    return (folder / "stopped").exists()
+
+
+def after_hang(history: History, odd: int | None, lived: float) -> History:
+    crash: Crash = {"at": int(time.time()), "status": ABORTED, "reason": "hung"}
+    return after_crash({**history, "hasty": 0}, crash if odd is None else {**crash, "worker": odd}, lived)
+
+
+def needs_examining(history: History) -> bool:
+    return history["due"] and history.get("sameHost", 0) >= SUSPICIOUS_CRASHES and history.get("examined") is None
+
+
 def after_run(history: History, ending: Ending, lived: float) -> History:
     hasty = history.get("hasty", 0) + 1 if ending.cause == Cause.TOLD and lived < HASTY_SECONDS else 0
     if ending.cause in (Cause.CRASHED, Cause.OUT_OF_MEMORY) or hasty > MOST_HASTY_RUNS:
@@ -70,7 +95,9 @@ def after_run(history: History, ending: Ending, lived: float) -> History:
 
 def after_crash(history: History, crash: Crash, lived: float) -> History:
     streak = 1 if lived >= STABLE_SECONDS else history["streak"] + 1
-    return {**history, "streak": streak, "crash": crash, "lived": lived, "due": True}
+    is_same = "worker" in crash and history.get("crash", {}).get("worker") == crash["worker"]
+    host = {"sameHost": history.get("sameHost", 1) + 1} if is_same else {"sameHost": 1, "examined": None}
+    return {**history, **host, "streak": streak, "crash": crash, "lived": lived, "due": True}
 
 
 def after_start(history: History) -> History:
@@ -97,6 +124,8 @@ def judge(state: Mapping[str, Any], history: History, most: int | None, now: flo
         return "failed"
     if phase in ("finished", "stopped"):
         return "done" if phase == "finished" else "stopped"
+    if phase == QUEUED:
+        return "queued"
     if history["due"] or phase.startswith("crashed"):
         return "crashing"
     if phase not in ("running", "done here"):
@@ -116,6 +145,12 @@ def read(folder: Path) -> ServiceHealth:
     }
     if health["state"] != "done" and time_up(read_ran(folder), spec):
         health["timeLimitSeconds"] = spec["timeLimitSeconds"]
+    if health["state"] == "stopped" and is_stopped_on_request(folder):
+        health["onRequest"] = True
+    if state["phase"] in ("running", "done here") and (vitals := layout.read_record(folder / "vitals.json")):
+        health["vitals"] = pulse.judged(vitals, now)
+    if health["state"] in ("crashing", "failed") and history.get("examined"):
+        health["examined"] = history["examined"]
     if spec.get("run"):
         health["run"] = spec["run"]
     return {**health, "crash": history["crash"]} if "crash" in history else health
@@ -125,10 +160,10 @@ def history_in_log(folder: Path, worker: int) -> History:
     """Format version 1's supervisor keeps none, so it is worked out from its notes."""
     history: History = NO_CRASHES
     started = installed = int((folder / "spec.json").stat().st_mtime)
-    note = re.compile(re.escape(log.NOTE) + r"([\d-]{10} [\d:]{8})\] (running|crashed: .*)")
+    note = re.compile(re.escape(NOTE) + r"([\d-]{10} [\d:]{8})\] (running|crashed: .*)")
     with suppress(FileNotFoundError), open(folder / "log", encoding="utf-8", errors="replace") as lines:
         for when, words in (match.groups() for match in map(note.match, lines) if match):
-            at = int(time.mktime(time.strptime(when, log.TIME_FORMAT)))
+            at = int(time.mktime(time.strptime(when, TIME_FORMAT)))
             if at >= installed and words == "running":
                 history, started = after_start(history), at
             elif at >= installed:
@@ -166,8 +201,9 @@ def of_slice(hosts: Iterable[Mapping[str, ServiceHealth]]) -> dict[str, ServiceH
 def worst_of(healths: list[ServiceHealth]) -> ServiceHealth:
     worst = min(healths, key=lambda health: WORST_FIRST.index(health["state"])).copy()
     worst["restarts"] = max(health["restarts"] for health in healths)
-    if limits := [health["timeLimitSeconds"] for health in healths if "timeLimitSeconds" in health]:
-        worst["timeLimitSeconds"] = limits[0]
+    # Only the first host knows these.
+    known: Any = {key: value for one in healths for key, value in one.items() if key in OF_FIRST_HOST}
+    worst.update(known)
     if crashes := [health["crash"] for health in healths if "crash" in health]:
         worst["crash"] = max(crashes, key=lambda crash: crash["at"])
     return worst

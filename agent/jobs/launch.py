@@ -21,12 +21,12 @@ class Launch(NamedTuple):
     env: Mapping[str, str]
     directory: Path
 
-    def start(self, stderr: int = subprocess.STDOUT) -> subprocess.Popen[bytes]:
+    def start(self, stderr: int = subprocess.STDOUT, stdin: int = subprocess.DEVNULL) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
             self.command,
             env=self.env,
             cwd=self.directory,
-            stdin=subprocess.DEVNULL,
+            stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=stderr,
         )
@@ -53,7 +53,7 @@ def prepare(host: Host, job: Mapping[str, Any], container_name: str = "") -> Lau
         options += [container.volume(str(directory)), f"--workdir={directory}"] if job.get("directory") else []
         prefix = container.command(job["image"], variables, options, container_name)
     else:
-        prefix = container.entering(script, variables, directory, container_name)
+        prefix = container.entering(script, variables, directory, container_name, bool(job.get("input")))
     env = activated(script)
     for name, value in variables.items():
         env[name] = f"{value}:{env[name]}" if name in SEARCH_PATHS and env.get(name) else value

@@ -46,7 +46,7 @@ class Publisher:
             with suppress(OSError, http.client.HTTPException):
                 spec, now = json.loads((self.folder / "spec.json").read_text()), health.read(self.folder)
                 status = self._publish(spec, now)
-                is_logged = now["state"] != "done" or self._log_success(spec)
+                is_logged = self._log_ending(spec, now["state"])
                 self._log_time(spec, last)
             if last and status not in (429, 503) and is_logged:
                 return
@@ -58,20 +58,25 @@ class Publisher:
         mark, settings, record = owners.read(spec["unit"]), spec["publish"], self.folder / "published.json"
         if not mark:
             return 200
-        news = [mark["token"], now["state"], now["restarts"], now.get("run")]
-        if layout.read_record(record) == news and time.time() < record.stat().st_mtime + settings["heartbeatSeconds"]:
+        vitals = now.get("vitals", {}) if now["state"] == "running" else {}
+        signs = [key in vitals for key in ("lastOutputAt", "isSilent", "lowDisk")]
+        news = [mark["token"], *map(now.get, ("state", "restarts", "run", "onRequest", "examined")), *signs]
+        # A long queue of heartbeats would use up the host's writes.
+        heartbeat = math.inf if now["state"] == "queued" else settings["heartbeatSeconds"]
+        if layout.read_record(record) == news and time.time() < record.stat().st_mtime + heartbeat:
             return 200
         status = put(f"{settings['namespace']}/service-{mark['token']}", {**now, "at": int(time.time())})
         if status == 200:
             layout.write_record(record, news)
         return status
 
-    def _log_success(self, spec: Mapping[str, Any]) -> bool:
-        """False if it is worth trying again. google/endings.ts reads the entry."""
-        if self.is_logged or not spec.get("log"):
+    def _log_ending(self, spec: Mapping[str, Any], state: str) -> bool:
+        """False if it is worth trying again. google/endings.ts reads the entry. In a series, a failure is final too."""
+        is_final = state == "done" or (state == "failed" and "turn" in spec)
+        if self.is_logged or not (is_final and spec.get("log")):
             return True
         try:
-            google.log(spec["log"], {"services": {spec["run"]: "done"}})
+            google.log(spec["log"], {"services": {spec["run"]: state}})
         except HostFailure as failure:
             return failure.finding.kind == google.NO_ROLE
         self.is_logged = True

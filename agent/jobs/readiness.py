@@ -13,6 +13,7 @@ from agent.failure import UNKNOWN, HostFailure
 from agent.jobs import health, log, services, systemd
 from agent.program import blame
 from agent.supervision.clock import time_up
+from agent.supervision.kept import NOTE
 from agent.supervision.start import StartCheck
 from agent.transport.worker import Host
 
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
 
 # A supervisor that has said nothing by then cannot run at all.
 FIRST_WORD_SECONDS = 60
+# What a supervisor before format 3 does not know, and the user's names for it.
+NEWER_SETTINGS = {"timeLimitSeconds": "timeLimitSeconds", "progress": "progress", "turn": "takeTurns"}
+ASIDE = ("queued", "crashing", "failed")
 
 
 class LogSearch:
@@ -36,7 +40,7 @@ class LogSearch:
         while piece := self.follower.read():
             lines = (self.unfinished[-log.READ_BYTES :] + piece).split(b"\n")
             for line in lines:
-                if line.startswith(log.NOTE.encode()):
+                if line.startswith(NOTE.encode()):
                     self.found = self.found and not line.endswith(b"] running")
                 else:
                     self.found = self.found or any(text in line for text in self.texts)
@@ -59,29 +63,28 @@ class ServiceWatch:
 
     def start(self) -> None:
         """A service that has been crashing starts at once, with all its restarts before it."""
-        if health.read(self.folder)["state"] in ("crashing", "failed"):
+        if health.read(self.folder)["state"] in ("crashing", "failed") and not self.is_left_alone():
             health.write_history(self.folder, health.NO_CRASHES)
         for file in ("crash", "held"):
             (self.folder / file).unlink(missing_ok=True)
         systemd.control("start", self.unit)
 
+    def is_left_alone(self) -> bool:
+        """A deploy neither fails for nor starts again a job that the user has stopped, or one of a series."""
+        return "turn" in self.args or health.is_stopped_on_request(self.folder)
+
     def look(self) -> dict[str, Any]:
-        """`lacks` is why it is not ready here, if it is not."""
+        """`lacks` is why it is not ready here, if it is not. `aside` is why the deploy need not wait for that."""
         phase = (state := health.read_state(self.folder))["phase"]
-        if (self.folder / "crash").exists():
-            if not self.may_crash:
-                raise HostFailure(*blame("service-crash", self.ending(), log.Log(self.folder).last_run(crashed=True)))
-            self.may_crash = False
-            (self.folder / "crash").unlink()
-        if phase not in ("done here", "finished") and (late := time_up(health.read_ran(self.folder), self.args)):
-            raise HostFailure(*late)
-        if phase == "running" and "timeLimitSeconds" in self.args and "format" not in state:
-            raise HostFailure("old-supervisor", "timeLimitSeconds would not hold")
-        if phase == "failed":
-            health.write_history(self.folder, health.NO_CRASHES)
-            health.write_state(self.folder, "new")
-            systemd.control("restart", self.unit)
-            self.began = time.monotonic()
+        unknown = [key for key in NEWER_SETTINGS if key in self.args and phase == "running" and "format" not in state]
+        if unknown:
+            raise HostFailure("old-supervisor", f"{NEWER_SETTINGS[unknown[0]]} would not hold")
+        if not self.is_left_alone():
+            self.require_life(phase)
+        elif health.is_stopped_on_request(self.folder):
+            return {"aside": "stopped"}
+        elif self.host.worker == self.args["workers"][0] and (now := health.read(self.folder)["state"]) in ASIDE:
+            return {"aside": now}
         if phase == "new" and time.monotonic() > self.began + FIRST_WORD_SECONDS:
             raise HostFailure(UNKNOWN, "systemd could not start it", systemd.journal(self.unit))
         done, running = phase in ("done here", "finished"), phase == "running"
@@ -90,6 +93,23 @@ class ServiceWatch:
         lacks = "" if done else self.check.lacks(time.time() - state["since"]) if running else f"it is {phase}"
         logged = bool(self.check.is_checked and self.search and (done or running) and self.search.look())
         return {"done": done, "lacks": lacks, "logged": logged, "format": state.get("format", 0)}
+
+    def require_life(self, phase: str) -> None:
+        if (self.folder / "crash").exists():
+            if not self.may_crash:
+                ending, printed = self.ending(), log.Log(self.folder).last_run(crashed=True)
+                if ending.startswith("it has hung"):
+                    raise HostFailure("hung", ending, last_lines(printed))
+                raise HostFailure(*blame("service-crash", ending, printed))
+            self.may_crash = False
+            (self.folder / "crash").unlink()
+        if phase not in ("done here", "finished") and (late := time_up(health.read_ran(self.folder), self.args)):
+            raise HostFailure(*late)
+        if phase == "failed":
+            health.write_history(self.folder, health.NO_CRASHES)
+            health.write_state(self.folder, "new")
+            systemd.control("restart", self.unit)
+            self.began = time.monotonic()
 
     def holds_chips(self) -> bool:
         return self.name in facts.services_holding(facts.holders(facts.device_nodes())).values()

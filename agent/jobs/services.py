@@ -16,7 +16,7 @@ from agent import bundle, google, layout, output, program, shell
 from agent.autorelease import rules
 from agent.failure import HostFailure
 from agent.jobs import health, launch, owners, systemd
-from agent.runtime import container
+from agent.runtime import container, tidy
 from agent.steps.types import AdoptArgs, ServiceArgs
 from agent.transport import worker
 from agent.transport.worker import Host
@@ -24,8 +24,8 @@ from agent.transport.worker import Host
 # Above the ports of JAX and libtpu, and below those that the kernel hands out.
 PORTS = range(8700, 8800)
 # What a deploy can change in a spec with no restart.
-LIMITS = ("maxRestarts", "restartExitCodes", "timeLimitSeconds")
-SETTINGS = (*LIMITS, "background", "listed", "publish", "log", "run", "secrets")
+LIMITS = ("maxRestarts", "restartExitCodes", "timeLimitSeconds", "progress")
+SETTINGS = (*LIMITS, "background", "turn", "expect", "listed", "publish", "log", "run", "secrets")
 START = """import os, pathlib, sys
 from agent.jobs.supervisor import Supervisor
 os._exit(Supervisor(pathlib.Path(sys.argv[0]).parent).run())
@@ -179,8 +179,8 @@ def forget(name: str) -> None:
     if spec and spec["contained"]:
         shell.run([*container.DOCKER, "rm", "--force", f"pulumi-tpu-{name}"])
     remember_unmasked(name)
-    records = ("spec.json", "state.json", "history.json", "ran.json", "published.json", "port")
-    for file in (*records, "crash", "held", "supervisor.pyz"):
+    records = ("spec.json", "state.json", "history.json", "ran.json", "vitals.json", "published.json", "port")
+    for file in (*records, "crash", "held", "stopped", "supervisor.pyz"):
         (folder_of(name) / file).unlink(missing_ok=True)
 
 
@@ -202,13 +202,19 @@ def install(host: Host, spec: dict[str, Any]) -> None:
     contained = "image" in {**job, **container.manifest_of(launch.activation(job.get("runtime")))}
     owners.write(unit_of(name), owners.mark_of(spec.pop("owner"), name))
     # These get their room now, as the job may fill the disk.
-    health.write_state(folder, "finished" if spec.pop("done") else "new")
+    left = spec.pop("left", None)
+    health.write_state(folder, {"done": "finished", "failed": "failed"}.get(left, "new"))
+    if left == "stopped":
+        (folder / "stopped").touch()
+    health.write_vitals(folder, {})
     health.write_history(folder, health.NO_CRASHES)
     health.write_ran(folder, spec.pop("ranSeconds", 0))
     layout.write_record(folder / "published.json", None)
     (folder / "pause").touch()
     write_supervisor({**spec, "host": host._asdict(), "unit": unit_of(name), "contained": contained})
     systemd.install(unit_of(name), unit_text(name, spec["stopSeconds"]))
+    if contained:
+        tidy.images()
 
 
 def update_settings(host: Host, args: dict[str, Any]) -> None:

@@ -1,7 +1,7 @@
 """What systemd starts for a service. It runs the program once, with the other hosts, and keeps its log.
 
-It exits with 0 when the program has succeeded on every host or has no restarts or time left. After any other end
-systemd starts it again on every host, unless it was systemd that stopped it.
+It exits with 0 when the program has succeeded on every host, has no restarts or time left, or is stopped on request.
+After any other end systemd starts it again on every host, unless it was systemd that stopped it.
 """
 
 from __future__ import annotations
@@ -13,16 +13,20 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import IO, Any, NoReturn
 
 from agent import layout, output, program, shell
+from agent.devices import facts
 from agent.failure import HostFailure
-from agent.jobs import health, launch, systemd
-from agent.jobs.gang import Ending, Gang
-from agent.jobs.log import FIRST_PHASE, KeptCopy, Log
+from agent.jobs import examination, health, launch, systemd, turns
+from agent.jobs.gang import EXAMINE, GIVE_UP, GO, Ending, Gang
+from agent.jobs.log import FIRST_PHASE, Log
+from agent.jobs.lookout import Lookout
 from agent.jobs.publisher import Publisher
-from agent.runtime import releases
+from agent.runtime import releases, tidy
+from agent.supervision import stacks
 from agent.supervision.clock import Clock, time_up
+from agent.supervision.kept import KeptCopy
 from agent.supervision.process import Program
 from agent.supervision.signs import Cause, Signs
 from agent.transport.worker import Host
@@ -59,6 +63,7 @@ class Supervisor:
         self.stopping = False
         self.settings = self.spec
         self.noted = 0.0
+        self.turn: IO[str] | None = None
         self.signs = Signs(asks_google=bool(self.spec.get("publish")))
 
     def read_spec(self) -> Any:
@@ -70,16 +75,18 @@ class Supervisor:
 
     def run(self) -> int:
         phase = health.read_state(self.folder)["phase"]
+        rests = phase in FINAL_PHASES or health.is_stopped_on_request(self.folder)
         if phase not in FINAL_PHASES:
-            self.enter(FIRST_PHASE)
+            self.enter("stopped" if rests else FIRST_PHASE)
         # A job that has ended is published too, as these hosts may be new.
         publisher = Publisher(self.folder) if self.leads and self.spec.get("publish") else None
-        if phase not in FINAL_PHASES:
+        if not rests:
             phase = self.attempt_unless_stopped()
+            rests = phase in FINAL_PHASES
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         if publisher:
-            publisher.close(FINAL_WORD_SECONDS if phase in FINAL_PHASES else LAST_WORD_SECONDS)
-        return 0 if phase in FINAL_PHASES else program.TERMINATED if phase == "stopped" else 1
+            publisher.close(FINAL_WORD_SECONDS if rests else LAST_WORD_SECONDS)
+        return 0 if rests else program.TERMINATED if phase == "stopped" else 1
 
     def attempt_unless_stopped(self) -> str:
         try:
@@ -89,6 +96,8 @@ class Supervisor:
         except Stopped:
             phase = "stopped"
         self.enter(phase)
+        if self.turn:
+            self.turn.close()
         if phase.startswith("crashed: "):
             # On a full disk it stays empty, and still tells a deploy that there was a crash.
             with suppress(OSError):
@@ -100,19 +109,28 @@ class Supervisor:
     def attempt(self) -> str:
         """Runs the program once, and gives the phase that it ends in."""
         self.back_off()
-        self.wait_for_turn()
+        takes_turns = "turn" in self.spec
+        if takes_turns and self.leads and not self.is_spent():
+            self.turn = turns.wait(lambda: self.read_spec().get("turn", 0), lambda: self.enter(health.QUEUED))
+        self.wait_for_mounts()
         if self.kept:
             self.kept.open()
-        self.enter("waiting for the other hosts")
-        gang = Gang(self.spec, self.host.worker, self.count_start)
-        if not gang.starts:
+        self.enter(health.QUEUED if takes_turns and not self.leads else "waiting for the other hosts")
+        while (gang := Gang(self.spec, self.host.worker, self.decide)).order == EXAMINE:
+            self.examine(gang)
+        if gang.order == GIVE_UP:
             reason = "timeLimitSeconds" if self.is_out_of_time() else "maxRestarts"
             self.log.note(f"it has used up {reason}" if self.leads else "it has used up its restarts or its time")
             return "failed"
+        if takes_turns and not self.leads:
+            self.turn = turns.follow()
+        tidy.libtpu_logs()
         signal.signal(signal.SIGTERM, lambda *_: setattr(self, "stopping", True))
         try:
-            self.learn_secrets()
-            job = launch.prepare(self.host, self.spec["job"], self.container)
+            self.learn_settings()
+            env = {**(stacks.VARIABLES if "progress" in self.settings else {}), **self.spec["job"].get("env", {})}
+            job = launch.prepare(self.host, {**self.spec["job"], "env": env}, self.container)
+            health.write_vitals(self.folder, {})
             running = Program(*job, self.log.write, self.signs, self.container)
         except (HostFailure, OSError) as error:
             self.break_off(gang, Ending(Cause.CRASHED, self.host.worker, program.NOT_STARTED), 0)
@@ -122,18 +140,21 @@ class Supervisor:
         return self.see_out(running, gang)
 
     def see_out(self, running: Program, gang: Gang) -> str:
-        clock = Clock(health.read_ran(self.folder))
-        while running.is_alive() and not self.is_told_to_stop() and self.has_time(clock) and gang.holds(POLL_SECONDS):
+        clock, lookout = Clock(health.read_ran(self.folder)), Lookout(self.folder, gang, self.signs.pulse)
+
+        def goes_on() -> bool:
+            return self.has_time(clock) and lookout.sees_no_hang()
+
+        while running.is_alive() and not self.is_told_to_stop() and goes_on() and gang.holds(POLL_SECONDS):
             pass
         lived = clock.lived()
         if self.leads:
             health.write_ran(self.folder, clock.ran())
         if running.is_alive() or self.is_told_to_stop():
-            late = Cause.OUT_OF_TIME if self.is_out_of_time() else Cause.OTHER_HOST
-            own = Ending(Cause.STOPPED if self.is_told_to_stop() else late)
+            own = Ending(Cause.STOPPED) if self.is_told_to_stop() else self.cut_short(gang, running)
             deadline = time.monotonic() + self.spec["stopSeconds"]
             running.ask_to_end()
-            phase = self.break_off(gang, own, lived)
+            phase = self.break_off(gang, own, lived, lookout.why)
             running.end_by(deadline)
             return "stopped" if self.stopping else phase
 
@@ -148,9 +169,20 @@ class Supervisor:
         signal.signal(signal.SIGTERM, stop_now)
         self.enter("done here")
         # The other hosts may go on for long, and their time counts too.
-        if gang.finish(lambda: self.has_time(clock)):
+        if gang.finish(goes_on):
             return "finished"
-        return self.break_off(gang, Ending(Cause.OUT_OF_TIME if self.is_out_of_time() else Cause.OTHER_HOST), lived)
+        return self.break_off(gang, self.cut_short(gang, None), lived, lookout.why)
+
+    def cut_short(self, gang: Gang, running: Program | None) -> Ending:
+        """This host's ending, if its own program is not to blame for the end of the run."""
+        if not gang.is_hung:
+            return Ending(Cause.OUT_OF_TIME if self.is_out_of_time() else Cause.OTHER_HOST)
+        if not running:
+            return Ending(Cause.HUNG, self.host.worker, stacks.FINISHED)
+        self.log.note("the job has hung; this is where Python stands here")
+        holding = facts.services_holding(facts.holders(facts.device_nodes()))
+        own = [pid for pid, name in holding.items() if name == self.folder.name]
+        return Ending(Cause.HUNG, self.host.worker, running.print_stacks(own))
 
     def has_time(self, clock: Clock) -> bool:
         """The first host keeps the time for all, as none goes on without it."""
@@ -166,9 +198,14 @@ class Supervisor:
     def is_out_of_time(self) -> bool:
         return self.leads and time_up(health.read_ran(self.folder), self.read_spec()) is not None
 
-    def break_off(self, gang: Gang, own: Ending, lived: float) -> str:
+    def break_off(self, gang: Gang, own: Ending, lived: float, hang: str = "") -> str:
         """Ends the run on every host, and gives this one's phase. The first host counts the crash, if it was one."""
         ending = gang.break_off(own)
+        if self.leads and ending.cause == Cause.HUNG:
+            hung = [one for one in [own, *gang.endings.values()] if one.cause == Cause.HUNG]
+            odd = stacks.odd_one({one.worker: one.status for one in hung})
+            health.write_history(self.folder, health.after_hang(health.read_history(self.folder), odd, lived))
+            return f"crashed: {stacks.describe(hang, odd)}"
         if self.leads:
             history = health.after_run(health.read_history(self.folder), ending, lived)
             health.write_history(self.folder, history)
@@ -178,7 +215,7 @@ class Supervisor:
             return "stopped, as its time is up"
         if ending.cause == Cause.LOST:
             return "interrupted, as a host does not answer"
-        if ending != own or own.cause == Cause.OTHER_HOST:
+        if ending != own or own.cause in (Cause.OTHER_HOST, Cause.HUNG):
             return FOLLOWED
         if own.cause == Cause.STOPPED:
             return "interrupted, as Google is taking this host back"
@@ -193,14 +230,15 @@ class Supervisor:
         while True:
             self.signs.look()
             with suppress(OSError, HostFailure):
-                self.settings = self.read_spec()
-                self.learn_secrets()
+                self.learn_settings()
             time.sleep(LOOK_SECONDS)
 
-    def learn_secrets(self) -> None:
+    def learn_settings(self) -> None:
         """A deploy may mark more as secret while the job runs, and restarts it in a new release before it says so."""
+        self.settings = self.read_spec()
+        self.signs.pulse.follow(self.settings.get("progress"))
         runtime = launch.activation(self.spec["job"].get("runtime"))
-        output.hide([*self.read_spec().get("secrets", []), *releases.secrets_of(runtime)])
+        output.hide([*self.settings.get("secrets", []), *releases.secrets_of(runtime)])
 
     def is_spent(self) -> bool:
         """A deploy may have changed the limits since this process began."""
@@ -216,13 +254,36 @@ class Supervisor:
         while time.monotonic() < until and health.read_history(self.folder)["due"]:
             time.sleep(0.5)
 
-    def count_start(self) -> bool:
-        if self.is_spent():
-            return False
-        health.write_history(self.folder, health.after_start(health.read_history(self.folder)))
-        return True
+    def decide(self) -> bytes:
+        """What all hosts do next. A job that has had its last turn may no longer touch the chips."""
+        history, is_spent = health.read_history(self.folder), self.is_spent()
+        may_examine = "expect" in self.spec and not self.spec.get("background")
+        if health.needs_examining(history) and may_examine and not (is_spent and "turn" in self.spec):
+            # An examination that is cut short is not tried again.
+            health.write_history(self.folder, {**history, "examined": {}})
+            return EXAMINE
+        if is_spent:
+            return GIVE_UP
+        health.write_history(self.folder, health.after_start(history))
+        return GO
 
-    def wait_for_turn(self) -> None:
+    def examine(self, gang: Gang) -> None:
+        self.log.note("examining the hosts, as it keeps crashing on the same one")
+        self.learn_settings()
+        found = examination.examine(self.folder, self.spec, gang)
+        gang.leave()
+        history, examined = health.read_history(self.folder), {}
+        if "finding" in found:
+            kind, evidence, _ = found["finding"]
+            self.log.note(f"worker {found['worker']} fails the device check: {kind}: {evidence}")
+            examined = {"worker": found["worker"], "fault": kind}
+        elif found.get("proven"):
+            self.log.note("every host passes the device check")
+            examined = {"worker": history.get("crash", {}).get("worker", 0)}
+        if self.leads:
+            health.write_history(self.folder, {**history, "examined": examined})
+
+    def wait_for_mounts(self) -> None:
         """A job that started before its mounts would find no checkpoint, and begin again from nothing."""
         while any(self.is_missing(mount["unit"]) for mount in layout.records("mounts").values()):
             time.sleep(2)

@@ -49,9 +49,9 @@ def forget(tree: Tree) -> None:
 
 def predecessors(name: str, root: Path, paths: Iterable[str], owner: owners.Owner) -> list[Tree]:
     """The trees that a copy takes the place of. One that is another's is refused."""
-    wanted, found = {root / path for path in paths}, []
+    wanted, found = {f"{root}/{path}" for path in paths}, []
     for tree in trees():
-        shared = next((tree.root / path for path in tree.paths if tree.root / path in wanted), None)
+        shared = next((whole for path in tree.paths if (whole := f"{tree.root}/{path}") in wanted), None)
         # Version 1 kept its lists after a SliceFiles had gone, so an unmarked one of another name says nothing.
         if (tree.name, tree.root) == (name, root) or (shared and tree.mark):
             owners.require(owner, name, tree.mark, tree.name, f"has put {shared or 'its files'} there")

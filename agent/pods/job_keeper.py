@@ -18,12 +18,16 @@ from agent import bundle, output
 from agent.failure import Finding
 from agent.pods import job_record, obstacles
 from agent.pods.admission import workloads_of
+from agent.pods.job_peers import VITALS, inquire
 from agent.pods.kube import Kube, OwnJob, seconds_of, time_of
+from agent.supervision import pulse
 from agent.supervision.clock import time_up
 
 # The kubelet's words for a pod that has used too much. It has others for one that it turns away from a full node.
 USED_TOO_MUCH = re.compile("low on resource|exceed")
 SAVE_SECONDS = 30
+# An object's annotations may have 256 KiB.
+MOST_HOSTS_SHOWN = 512
 MOST_INT32 = 2**31 - 1
 # A JobSet that is not there by then has been refused.
 CREATION_SECONDS = 60
@@ -78,13 +82,14 @@ class Keeper:
         saved, pods = job_record.record_of(job), job_record.pods_of(self.kube, self.name)
         record = self.record = self.record or dict(saved)
         is_running = self.follow_run(pods)
+        self.take_pulse([pod for pod in pods if job_record.has_started(pod)])
         if "ended" not in record:
             waiting = not (is_running or job["spec"].get("suspend") or record.get("held"))
             found = self.out_of_time() or self.out_of_restarts(job) or (self.out_of_tries(pods) if waiting else None)
             if found:
                 output.say(f"{found.kind}: {found.evidence}")
                 record["ended"] = [found.kind, found.evidence]
-        holds = "ended" not in record and (job_record.is_withdrawn(job) or time.time() < record["until"])
+        holds = "ended" not in record and (job_record.is_held_back(job) or time.time() < record["until"])
         # The mark is saved before the job is held and after it is let go, so that a keeper that dies strands nothing.
         if record.get("held") and not holds:
             self.hold(job, False)
@@ -108,6 +113,20 @@ class Keeper:
         if any(pod["status"]["phase"] == "Running" for pod in old):
             record["seen"] = max(int(time.time()), record["start"])
         return bool(old) or any(map(job_record.has_started, pods))
+
+    def take_pulse(self, pods: Sequence[Any]) -> None:
+        """What `status` shows of a running job. It cannot reach the pods itself."""
+        if pods and time.time() < self.record.get("pulseAt", 0) + SAVE_SECONDS:
+            return
+        for key in ("pulseAt", "vitals", "chips"):
+            self.record.pop(key, None)
+        placed = {job_record.worker_of(pod, self.request): pod["status"].get("podIP") for pod in pods}
+        if answers := inquire({worker: address for worker, address in placed.items() if address}, VITALS):
+            vitals = pulse.together({worker: own for worker, (own, _) in answers.items()})
+            chips = {str(worker): usage for worker, (_, usage) in answers.items() if worker < MOST_HOSTS_SHOWN}
+            self.record.update(vitals=pulse.judged(vitals, time.time()), chips=chips)
+        if pods:
+            self.record["pulseAt"] = int(time.time())
 
     def out_of_time(self) -> Finding | None:
         """In the job's first run its pods keep the limit themselves, and so keep their logs."""

@@ -8,7 +8,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, Iterable, Mapping, Sequence
+from typing import Any, Callable, Iterable, Mapping, Sequence
 
 from agent import output
 from agent.failure import HostFailure
@@ -19,6 +19,23 @@ CONNECT_SECONDS = 5
 AT_ONCE = 32
 REMINDER_SECONDS = 60
 LOGGED, HELLO, ASK, NOT_YET = b"logged", b"hello ", b"ask", b"not yet"
+# The words whose answers, in JSON, the pod's run gives.
+PROGRESS_AGE, PROGRESSED, HUNG, STACK, VITALS = b"progress?", b"progressed", b"hung", b"stack?", b"vitals?"
+
+
+def inquire(addresses: Mapping[int, str], word: bytes) -> dict[int, Any]:
+    """By worker, the answers of the pods that have one."""
+
+    def ask(address: str) -> Any:
+        with suppress(OSError, ValueError), socket.create_connection((address, PORT), CONNECT_SECONDS) as peer:
+            peer.sendall(word)
+            with peer.makefile("rb") as answer:
+                return json.load(answer)
+        return None
+
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        answers = dict(zip(addresses, pool.map(ask, addresses.values())))
+    return {worker: answer for worker, answer in answers.items() if answer is not None}
 
 
 class Peers:
@@ -31,6 +48,7 @@ class Peers:
         # The pods that have been heard from. Only one of those can be lost.
         self.met: set[int] = set()
         self.proof = NOT_YET
+        self.answers: dict[bytes, Callable[[], object]] = {}
         self.listener = socket.create_server((address, PORT), backlog=len(names))
         threading.Thread(target=self.listen, daemon=True).start()
 
@@ -42,6 +60,8 @@ class Peers:
                     self.has_logged = True
                 elif word == ASK:
                     caller.sendall(self.proof)
+                elif word in self.answers:
+                    caller.sendall(json.dumps(self.answers[word]()).encode())
                 elif word.startswith(HELLO):
                     self.met.add(int(word[len(HELLO) :]))
                 else:
@@ -61,6 +81,9 @@ class Peers:
         with ThreadPoolExecutor(AT_ONCE) as pool:
             answers = pool.map(lambda worker: self.call(worker, words), workers)
         return [worker for worker, answered in zip(workers, answers) if not answered]
+
+    def inquire(self, word: bytes) -> dict[int, Any]:
+        return inquire({at: name for at, name in enumerate(self.names) if at not in self.done}, word)
 
     def greet(self, workers: Sequence[int]) -> None:
         self.met.update(set(workers) - set(self.call_all(HELLO + str(self.own).encode(), workers)))

@@ -20,13 +20,18 @@ def record_of(job: Any) -> dict[str, Any]:
     return {**NEW, **json.loads(job["metadata"].get("annotations", {}).get(key_of("record"), "{}"))}
 
 
-def is_withdrawn(job: Any) -> bool:
-    return key_of("withdrawn") in job["metadata"].get("annotations", {})
+def has(job: Any, what: str) -> bool:
+    return key_of(what) in job["metadata"].get("annotations", {})
+
+
+def is_held_back(job: Any) -> bool:
+    """By a deploy that has failed, or by the user."""
+    return has(job, "withdrawn") or has(job, "stopped")
 
 
 def is_open(job: Any) -> bool:
     """False once it has ended, and for a JobSet that only stands for one that was deleted."""
-    return not (job.get("status", {}).get("terminalState") or key_of("ended") in job["metadata"].get("annotations", {}))
+    return not (job.get("status", {}).get("terminalState") or has(job, "ended"))
 
 
 def annotate(kube: Kube, name: str, what: str, value: str | None) -> None:
@@ -42,6 +47,11 @@ def note_success(kube: Kube, job: Any, watcher: str) -> None:
 def pods_of(kube: Kube, name: str) -> list[Any]:
     pods = kube.pods(f"{bundle.catalog['batch']['labels']['name']}={name}")
     return [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
+
+
+def worker_of(pod: Any, request: Mapping[str, Any]) -> int:
+    keys, labels = bundle.catalog["batch"]["labels"], pod["metadata"]["labels"]
+    return int(labels[keys["slice"]]) * int(request["hosts"]) + int(labels[keys["host"]])
 
 
 def main_status(pod: Any) -> Any:

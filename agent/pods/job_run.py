@@ -17,11 +17,14 @@ from typing import Any, Mapping, Sequence
 from agent import output, program, shell
 from agent.devices import facts, verdict
 from agent.diagnosis import read_log
-from agent.failure import HostFailure, StepFailure
+from agent.failure import Finding, HostFailure, StepFailure
 from agent.pods import host
+from agent.pods.job_lookout import Lookout
 from agent.pods.job_peers import Peers
 from agent.pods.outcome import leave_outcome, log_outcome
+from agent.supervision import stacks
 from agent.supervision.clock import Clock, time_up
+from agent.supervision.kept import KeptCopy, note_of
 from agent.supervision.process import POLL_SECONDS, Program
 from agent.supervision.signs import HASTY_SECONDS, MOST_HASTY_RUNS, Cause, Signs
 from agent.supervision.start import StartCheck
@@ -40,6 +43,8 @@ REPORT_SECONDS = 30
 STALL_SECONDS = 60
 # The pods' programs start, and so reach their time limit, within this of each other.
 SKEW_SECONDS = 2
+LAST_WORD_SECONDS = 5
+ENDINGS: dict[Cause | None, str] = {Cause.STOPPED: "stopped", Cause.OUT_OF_TIME: "stopped, as its time is up"}
 
 
 def run(request: dict[str, Any]) -> Any:
@@ -62,8 +67,14 @@ def run(request: dict[str, Any]) -> Any:
         judge({at: {**seen, "versions": its} for at, its in versions.items()}, request["probe"], names)
 
     attempt = Run(request, peers)
-    cause, status = attempt.execute(env, folder)
+    try:
+        cause, status = attempt.execute(env, folder)
+        attempt.note(ENDINGS.get(cause, f"it exited with status {status}"))
+    finally:
+        if attempt.kept:
+            attempt.kept.close(LAST_WORD_SECONDS)
     if cause is None:
+        attempt.lookout.hand_over()
         peers.say_done()
         return seen
     if cause == Cause.OUT_OF_TIME:
@@ -74,7 +85,7 @@ def run(request: dict[str, Any]) -> Any:
         output.say(f"pulumi-tpu: it was told to end, and exited with status {status}")
         sys.exit(program.TERMINATED)
     log = attempt.last_output.decode(errors="replace")
-    leave_outcome({"finding": program.blame("job-crash", f"it exited with status {status}", log)})
+    leave_outcome({"finding": attempt.hang or program.blame("job-crash", f"it exited with status {status}", log)})
     leave_if_lost(request, peers)
     # The JobSet would take 0 for a success and 143 for an interruption.
     sys.exit(1 if status in (0, program.TERMINATED) else status)
@@ -140,6 +151,17 @@ class Run:
         self.stopping = False
         # Only its own run counts here. The job's keeper adds up the runs.
         self.late: Any = None
+        self.hang: Finding | None = None
+        self.signs = Signs(asks_google=False)
+        self.lookout = Lookout(peers, self.signs.pulse, Path(request["started"]).parent)
+        self.kept = KeptCopy(Path(request["keptLog"]), peers.own) if request.get("keptLog") else None
+
+    def note(self, text: str) -> None:
+        """Only in the copy, where one attempt follows another."""
+        if self.kept:
+            self.kept.add(
+                b"\n" * (self.last_output[-1:] not in b"\n") + note_of(self.hang.evidence if self.hang else text)
+            )
 
     def execute(self, env: Mapping[str, str], folder: str | None) -> tuple[Cause | None, int]:
         """Why the program has ended, and its status. The cause is None if it has succeeded."""
@@ -147,13 +169,20 @@ class Run:
         given = self.request if {"command", "script"} & set(self.request) else json.loads(os.environ[SECRET_COMMAND])
         command = given.get("command", program.BASH)
         script = {"PULUMI_TPU_SCRIPT": given["script"]} if "script" in given else {}
-        signs, clock = Signs(asks_google=False), Clock()
+        signs, clock = self.signs, Clock()
+        signs.pulse.follow(self.request.get("progress"))
+        env = {**(stacks.VARIABLES if self.request.get("progress") else {}), **env}
+        if self.kept:
+            self.kept.open()
+        self.note("running")
         previous = signal.signal(signal.SIGTERM, lambda *_: setattr(self, "stopping", True))
         try:
             running = Program(command, {**env, **script}, folder, self.write, signs)
             threading.Thread(target=self.mark_when_ready, args=(running, clock), daemon=True).start()
             while running.is_alive() and not self.stopping and not time_up(clock.ran(), self.request):
                 signs.look()
+                if not self.lookout.sees_no_hang():
+                    return self.end_hung(running)
                 time.sleep(POLL_SECONDS)
             self.late = time_up(clock.ran() + SKEW_SECONDS, self.request)
             if self.stopping or running.is_alive():
@@ -176,7 +205,15 @@ class Run:
         is_hasty = is_late_run and clock.lived() < HASTY_SECONDS
         return Cause.CRASHED if cause == Cause.TOLD and is_hasty else cause, status
 
+    def end_hung(self, running: Program) -> tuple[Cause, int]:
+        self.hang = self.lookout.verdict(running, lambda: self.stopping)
+        running.ask_to_end()
+        running.end_by(time.monotonic() + self.request["stopSeconds"])
+        return Cause.HUNG, running.collect()
+
     def write(self, masked: bytes) -> None:
+        if self.kept:
+            self.kept.add(masked)
         text = self.last_output + masked
         self.last_output = text[-shell.KEPT_BYTES :]
         if self.awaited and self.check.is_checked and not self.peers.has_logged and self.awaited in text:

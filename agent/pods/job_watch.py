@@ -83,6 +83,8 @@ class JobWatch:
             self.may_withdraw = False
         if state == "Failed":
             self.fail_for_good(job, record)
+        if job_record.has(job, "stopped") and not state:
+            return f"has been stopped, and stays so. Start it again with: {self.request['commands']['again']}"
         is_running = sum(map(has_started, pods)) == self.request["slices"] * self.request["hosts"]
         if (state or is_running) and not self.reports:
             self.reports = self.proof(pods)

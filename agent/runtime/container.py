@@ -62,7 +62,11 @@ def manifest_of(activation: Path | None) -> dict[str, Any]:
 
 
 def entering(
-    activation: Path | None, variables: Mapping[str, str], directory: Path | None = None, name: str = ""
+    activation: Path | None,
+    variables: Mapping[str, str],
+    directory: Path | None = None,
+    name: str = "",
+    has_input: bool = False,
 ) -> list[str]:
     """What goes before a command to run it in a release's image. Empty for a release that is installed on the host."""
     manifest = manifest_of(activation)
@@ -70,4 +74,5 @@ def entering(
         return []
     folder = str(directory or Path.home())
     options = ["--entrypoint=", f"--env=HOME={Path.home()}", volume(folder), f"--workdir={folder}"]
+    options += ["--interactive"] if has_input else []
     return command(manifest["image"], {**manifest["imageEnv"], **variables}, options, name)

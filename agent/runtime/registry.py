@@ -17,8 +17,17 @@ GOOGLE_REGISTRIES = (".pkg.dev", "gcr.io")
 
 
 def fetch(host: Host, image: str) -> str:
-    """Gives the image's name with its digest."""
+    """Gives the image's name with its digest. One that the host lacked is noted, to be removed once unused."""
     require_docker()
+    had = shell.run([*DOCKER, "image", "inspect", "--format={{.Id}}", image]).code == 0
+    pinned = pull(image)
+    mark = layout.home() / "images" / layout.digest(pinned)
+    if not had or mark.exists():
+        layout.write(mark, json.dumps(pinned))
+    return pinned
+
+
+def pull(image: str) -> str:
     trust_google_registry(image.split("/")[0])
     code, log = shell.run([*DOCKER, "pull", "--quiet", image])
     if code != 0:

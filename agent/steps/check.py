@@ -10,12 +10,11 @@ from agent.devices import facts, host_check, speed, verdict
 from agent.diagnosis import group, name_workers
 from agent.failure import Finding, StepFailure
 from agent.jobs import guard
-from agent.runtime import container, pause, releases
+from agent.runtime import container, pause, releases, tidy
 from agent.steps.types import CheckArgs, DeviceReport
 from agent.transport.relay import Relay
 from agent.transport.worker import Host
 
-FULL_DISK_BYTES = 32 * 2**20
 # Probes are ended this long before the step is, so that each can say how far it came.
 REPORTING_SECONDS = 5
 RIVAL = "another device check"
@@ -31,7 +30,7 @@ def lead(relay: Relay, args: CheckArgs) -> DeviceReport:
             report, take_over = verdict.unproven("The check is turned off."), True
         if args.get("stage") and take_over:
             proof = report if report["proven"] else None
-            relay.call("activating", releases.activate, {**args["stage"], "proof": proof})
+            relay.call("activating", tidy.activate_and_tidy, {**args["stage"], "proof": proof})
         return report
 
 
@@ -146,7 +145,7 @@ def look(host: Host, args: Mapping[str, Any]) -> dict[str, Any]:
         "facts": known,
         # Those of the staged runtime have been paused for this proof.
         "jobs": [job for job in guard.jobs_at_work(host, False) if not (name and job in pause.affected(name))],
-        "full": facts.disk_report(known["freeBytes"]) if known["freeBytes"] < FULL_DISK_BYTES else None,
+        "full": facts.if_full(known),
         "manifest": container.manifest_of(script),
         "proof": name and releases.earlier_proof(name),
         "has_current": name and (layout.runtime(name) / "current").exists(),

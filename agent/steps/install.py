@@ -52,11 +52,11 @@ def install(host: Host, args: InstallArgs) -> str:
             build(environment, args["lock"], runtime)
         elif broken := damaged(environment, args["lock"]):
             repair(environment, broken, runtime)
-    variables = {**runtime["env"], **host.env}
-    if variables.get("TPU_LIBRARY_PATH", "").startswith(SITE_PACKAGES):
-        site = next(environment.glob("lib/*/site-packages"))
-        variables["TPU_LIBRARY_PATH"] = variables["TPU_LIBRARY_PATH"].replace(SITE_PACKAGES, str(site))
-    releases.stage(args["name"], environment, variables, args["manifest"])
+        variables = {**runtime["env"], **host.env}
+        if variables.get("TPU_LIBRARY_PATH", "").startswith(SITE_PACKAGES):
+            site = next(environment.glob("lib/*/site-packages"))
+            variables["TPU_LIBRARY_PATH"] = variables["TPU_LIBRARY_PATH"].replace(SITE_PACKAGES, str(site))
+        releases.stage(args["name"], environment, variables, args["manifest"])
     return environment.name
 
 

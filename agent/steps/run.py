@@ -1,56 +1,42 @@
-"""Runs a command on the chosen hosts together, and passes its output on as it comes."""
+"""Runs a command on the chosen hosts together, after a copy if one is asked for."""
 
 from __future__ import annotations
 
-import base64
-import subprocess
-from typing import Any, Mapping
+import json
+import sys
+import threading
+from typing import Sequence
 
-from agent import layout, output, program
-from agent.jobs import guard, launch
-from agent.steps.types import Job
-from agent.transport import worker
+from agent import layout, output
+from agent.jobs import guard, terminal
+from agent.steps.types import RunArgs
 from agent.transport.relay import Relay
-from agent.transport.worker import Host
 
 
-def lead(relay: Relay, args: Job) -> dict[int, int]:
+def lead(relay: Relay, args: RunArgs) -> dict[int, int]:
+    workers = args.get("workers") or list(range(len(relay.hosts)))
+    if "sync" in args:
+        # These are imported here, as the many workers need neither.
+        from agent.steps import files
+
+        files.lead(relay, args.pop("sync"))
     if layout.records("services"):
-        # Imported here, as the many workers need none of it.
         from agent.jobs import health
 
         output.report({"services": relay.call("reading the services", health.of_host, None, [0])[0]})
     # JAX looks for its coordinator on worker 0, whichever host it runs on.
-    asked = sorted({0, *args["workers"]}) if args.get("workers") else None
-    found = relay.call("reading the services", guard.jobs_at_work, False, asked)
+    found = relay.call("reading the services", guard.jobs_at_work, False, sorted({0, *workers}))
     jobs = sorted({name for names in found.values() for name in names})
     output.report({"beside": jobs})
     relay.on_progress = lambda index, piece: output.report([index, *piece])
-    return relay.call("running", execute_beside, {**args, "beside": jobs}, args.get("workers"))
+    threading.Thread(target=pass_on, args=(relay, workers), daemon=True).start()
+    return relay.call("running", terminal.execute, {**args, "beside": jobs}, workers)
 
 
-def execute_beside(host: Host, args: Mapping[str, Any]) -> int:
-    with guard.beside(args["beside"], args) as command:
-        return execute(host, command)
-
-
-def execute(host: Host, args: Mapping[str, Any]) -> int:
-    def send(stream: str, lines: bytes) -> None:
-        if lines:
-            worker.send(progress=[stream, base64.b64encode(lines).decode()])
-
-    job = launch.prepare(host, args)
-    try:
-        process = job.start(stderr=subprocess.PIPE)
-    except OSError as error:
-        send("stderr", f"{job.command[0]}: {error.strerror}".encode())
-        return 127 if isinstance(error, FileNotFoundError) else 126
-    partial = {"stdout": b"", "stderr": b""}
-    for stream, chunk in program.follow(process):
-        text = partial[stream] + chunk
-        end = output.end_of_lines(text)
-        send(stream, text[:end])
-        partial[stream] = text[end:]
-    for stream, text in partial.items():
-        send(stream, text)
-    return program.status(process)
+def pass_on(relay: Relay, workers: Sequence[int]) -> None:
+    """Each line from the user's machine is a piece of input, or null for a Ctrl-C."""
+    for piece in map(json.loads, sys.stdin.buffer):
+        if piece is None:
+            relay.tell(terminal.interrupt, None, workers)
+        else:
+            relay.tell(terminal.take_input, piece, workers)

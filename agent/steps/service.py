@@ -8,7 +8,7 @@ import time
 from agent import layout, output
 from agent.diagnosis import name_workers
 from agent.failure import Finding, StepFailure
-from agent.jobs import readiness, services
+from agent.jobs import health, readiness, services
 from agent.runtime import registry
 from agent.steps.types import ServiceArgs, ServiceReport
 from agent.transport.relay import PROGRESS_SECONDS, Relay
@@ -48,6 +48,8 @@ def wait_until_ready(relay: Relay, args: ServiceArgs) -> ServiceReport:
     started, reminders = time.monotonic(), 1
     while True:
         seen = relay.call("starting", readiness.look, name, args["workers"])
+        if aside := seen[args["workers"][0]].get("aside"):
+            return {"phase": aside, "format": health.FORMAT}
         lacking, waited = readiness.not_ready(seen, args.get("readiness")), time.monotonic() - started
         if not lacking:
             is_done = all(host["done"] for host in seen.values())
@@ -77,5 +79,5 @@ def replace(relay: Relay, args: ServiceArgs, digest: str) -> None:
     meeting = {"workers": workers, "address": relay.addresses[first], "port": port, "token": secrets.token_hex(16)}
     own = {"name": name, "stopSeconds": args["stopSeconds"], "owner": args["owner"], "mounts": args["mounts"]}
     spec = {**own, "digest": digest, "job": job, "secrets": relay.secrets, **meeting, **services.settings_in(args)}
-    spec.update(done=args.get("done"), ranSeconds=args.get("ranSeconds", 0))
+    spec.update(left=args.get("left"), ranSeconds=args.get("ranSeconds", 0))
     relay.call("installing the service", services.install, spec, workers)

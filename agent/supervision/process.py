@@ -13,6 +13,7 @@ from typing import IO, Any, Callable, Mapping, Sequence
 
 from agent import output, program, shell
 from agent.runtime.container import DOCKER
+from agent.supervision import stacks
 from agent.supervision.signs import Signs
 
 POLL_SECONDS = 0.1
@@ -36,8 +37,26 @@ class Program:
         self.remove_container()
         pipes: Any = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         self.process = subprocess.Popen(command, env=env, cwd=directory, start_new_session=True, **pipes)
-        self.copier = threading.Thread(target=copy, args=(self.process.stdout, write, signs), daemon=True)
+        self.dump: list[bytes] | None = None
+        self.copier = threading.Thread(target=self.copy, args=(self.process.stdout, write, signs), daemon=True)
         self.copier.start()
+
+    def copy(self, pipe: IO[bytes], write: Callable[[bytes], None], signs: Signs) -> None:
+        masker = output.Masker()
+        while chunk := os.read(pipe.fileno(), 65_536):
+            signs.read(chunk)
+            if self.dump is not None:
+                self.dump.append(chunk)
+            write(masker.take(chunk))
+        write(masker.rest())
+
+    def print_stacks(self, holders: Sequence[int]) -> int:
+        """Aborts those of its processes that hold the chips, or else its first Python. Gives the mark of the stack."""
+        pythons = [pid for pid in members(self.process.pid) if stacks.is_python(pid)]
+        self.dump = []
+        stacks.abort([pid for pid in holders or pythons[:1] if stacks.can_print(pid)])
+        dump, self.dump = self.dump, None
+        return stacks.mark_of(b"".join(dump))
 
     def is_alive(self) -> bool:
         return self.process.poll() is None
@@ -57,7 +76,7 @@ class Program:
     def end_by(self, deadline: float) -> None:
         """A shell ends at once, while the program under it is still saving its work."""
         # That program may have left the pipe for a log file, or the process group for a session of its own.
-        while has_members(self.process.pid) and time.monotonic() < deadline:
+        while members(self.process.pid) and time.monotonic() < deadline:
             time.sleep(POLL_SECONDS)
         self.kill_after(max(0, deadline - time.monotonic()))
 
@@ -72,19 +91,12 @@ class Program:
             shell.run([*DOCKER, "rm", "--force", self.container])
 
 
-def copy(pipe: IO[bytes], write: Callable[[bytes], None], signs: Signs) -> None:
-    masker = output.Masker()
-    while chunk := os.read(pipe.fileno(), 65_536):
-        signs.read(chunk)
-        write(masker.take(chunk))
-    write(masker.rest())
-
-
-def has_members(group: int) -> bool:
-    """Whether a process group still has a process that has not ended."""
+def members(group: int) -> list[int]:
+    """The processes of a group that have not ended."""
+    found = []
     for path in Path("/proc").glob("[0-9]*/stat"):
         with suppress(OSError):
             state, _, its_group = path.read_bytes().rpartition(b")")[2].split()[:3]
             if int(its_group) == group and state != b"Z":
-                return True
-    return False
+                found.append(int(path.parent.name))
+    return sorted(found)

@@ -10,6 +10,7 @@ from enum import IntEnum
 from typing import Any, Mapping
 
 from agent import layout, metadata, program
+from agent.supervision.pulse import Pulse
 
 # After jax.distributed.initialize(), JAX catches SIGTERM and prints this. Orbax then saves, and MaxText exits with 0.
 JAX_NOTICE = re.compile(rb"preemption_notifier\.cc.{0,40}SIGTERM caught")
@@ -29,16 +30,17 @@ class Cause(IntEnum):
     CRASHED = 1
     TOLD = 2
     OUT_OF_MEMORY = 3
-    STOPPED = 4
-    LOST = 5
-    OUT_OF_TIME = 6
+    HUNG = 4
+    STOPPED = 5
+    LOST = 6
+    OUT_OF_TIME = 7
 
 
 class Signs:
     """The signs of one run. Only a VM asks Google, as Kubernetes acts on its notices for a pod."""
 
     def __init__(self, asks_google: bool) -> None:
-        self.asks_google = asks_google
+        self.asks_google, self.pulse = asks_google, Pulse()
         self.is_preempted = self.has_caught_signal = False
         self.last_output = b""
         # Maintenance can be announced days ahead. If it counted from before the run, no job could finish meanwhile.
@@ -52,6 +54,7 @@ class Signs:
             self.kills, self.killed_at = kills, time.monotonic()
 
     def read(self, output: bytes) -> None:
+        self.pulse.read(output)
         text = self.last_output + output
         self.has_caught_signal = self.has_caught_signal or bool(JAX_NOTICE.search(text))
         self.last_output = text[-LAST_BYTES:]

@@ -18,7 +18,7 @@ from agent.transport.relay import Relay
 from agent.transport.ssh import ssh_commands
 
 # These steps only look, or remove what would go with the slice anyway. During any other, autoRelease must wait.
-NO_WORK = ("auto_release_off", "doctor", "health", "logs", "remove")
+NO_WORK = ("auto_release_off", "chips", "doctor", "health", "logs", "remove")
 
 
 def lead(request: dict[str, Any]) -> int:

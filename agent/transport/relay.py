@@ -110,11 +110,12 @@ class Relay:
         """Runs `function(host, args)` on the chosen hosts together, and gives their results or raises StepFailure."""
         chosen = list(range(len(self.hosts)) if workers is None else workers)
         self._connect([worker for worker in chosen if worker not in self._sessions])
-        line = json.dumps({"module": function.__module__, "function": function.__name__, "args": args})
-        data = line.encode() + b"\n"
-        for worker in chosen:
-            self._sessions[worker].outbox.put(data)
+        self._send(function, chosen, args=args)
         return self._gather(activity, chosen)
+
+    def tell(self, function: Callable[[Host, Args], None], args: Args, workers: Iterable[int]) -> None:
+        """For hosts that are busy with a call. It has no answer, keeps its order, and must not block."""
+        self._send(function, workers, args=args, told=True)
 
     def call_reachable(
         self, activity: str, function: Callable[[Host, Args], Result], args: Args, chosen: Iterable[int] | None = None
@@ -168,6 +169,11 @@ class Relay:
                 process.wait(max(0, until - time.monotonic()))
             except subprocess.TimeoutExpired:
                 process.kill()
+
+    def _send(self, function: Callable[..., Any], workers: Iterable[int], **more: Any) -> None:
+        line = json.dumps({"module": function.__module__, "function": function.__name__, **more})
+        for worker in workers:
+            self._sessions[worker].outbox.put(line.encode() + b"\n")
 
     def _connect(self, workers: list[int]) -> None:
         for worker in workers:

@@ -81,7 +81,7 @@ def holding(key: str | None, folder: Path) -> Iterator[dict[str, str]]:
     # `cat` ends when we do, however we do, and then the shell ends the agent.
     script = 'ssh-agent -D -a "$0" >/dev/null & cat; kill $!'
     with subprocess.Popen(["sh", "-c", script, socket], stdin=subprocess.PIPE, start_new_session=True):
-        for attempt in range(200, 0, -1):
+        for attempt in range(1000, 0, -1):
             added = subprocess.run(
                 ["ssh-add", "-q", "-"],
                 input=key.strip() + "\n",
@@ -92,7 +92,7 @@ def holding(key: str | None, folder: Path) -> Iterator[dict[str, str]]:
             # Status 2 means that the agent is not listening yet.
             if added.returncode != 2 or attempt == 1:
                 break
-            time.sleep(0.02)
+            time.sleep(0.004)
         if added.returncode != 0:
             raise ValueError(f"ssh-add did not take the relay key: {added.stderr.strip()}")
         yield {"IdentityAgent": as_option(socket), "IdentityFile": "none"}

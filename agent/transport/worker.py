@@ -10,7 +10,7 @@ import queue
 import signal
 import sys
 import threading
-from typing import Any, NamedTuple
+from typing import Any, Callable, NamedTuple
 
 from agent import output
 from agent.diagnosis import last_lines
@@ -30,6 +30,8 @@ class Host(NamedTuple):
 
 
 _sending = threading.Lock()
+at_end: list[Callable[[], None]] = []
+"""What must be done when the session ends, however it does."""
 
 
 def send(**message: Any) -> None:
@@ -52,9 +54,14 @@ def serve(greeting: dict[str, Any]) -> None:
     send(result=None)
     try:
         while line := lines.get(timeout=SILENCE_SECONDS):
-            if line.strip():
-                threading.Thread(target=answer, args=(host, json.loads(line)), daemon=True).start()
+            call = json.loads(line.strip() or "null")
+            if call and call.get("told"):
+                function_of(call)(host, call["args"])
+            elif call:
+                threading.Thread(target=answer, args=(host, call), daemon=True).start()
     finally:
+        for action in at_end:
+            action()
         # Whatever a call has started goes too, so that no probe keeps the chips.
         os.killpg(0, signal.SIGKILL)
 
@@ -65,10 +72,13 @@ def listen(lines: queue.Queue[bytes]) -> None:
     lines.put(b"")
 
 
+def function_of(call: dict[str, Any]) -> Any:
+    return getattr(importlib.import_module(call["module"]), call["function"])
+
+
 def answer(host: Host, call: dict[str, Any]) -> None:
     try:
-        function = getattr(importlib.import_module(call["module"]), call["function"])
-        send(result=function(host, call["args"]))
+        send(result=function_of(call)(host, call["args"]))
     except HostFailure as failure:
         send(finding=failure.finding)
     except Exception as error:

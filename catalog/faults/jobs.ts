@@ -28,10 +28,16 @@ export const JOB_FAULTS: Faults = {
     cause: "The job was stopped at its time limit, and does not start again by itself.",
     fix: "To let it go on, raise timeLimitSeconds and run `pulumi up`.",
   },
+  hung: {
+    patterns: [],
+    cause: "The job did not print the text of its `progress` in time. It was stopped, which counts as a crash.",
+    fix: `Read each host's stack with \`${IN_GENERAL.logs}\`. If it was only slow, as in an evaluation, raise the seconds in progress.`,
+  },
   "old-supervisor": {
     patterns: [],
-    cause: "An earlier release started the service, and keeps no time. The service was left running.",
-    fix: "Restart it by giving restartOn a new value, or remove timeLimitSeconds.",
+    cause:
+      "An earlier release started the service, and its supervisor does not know this argument. The service was left running.",
+    fix: "Run `pulumi-tpu restart`, or remove the argument, and deploy again.",
   },
   image: {
     patterns: [],

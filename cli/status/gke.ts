@@ -6,10 +6,13 @@ import { plural } from "../../catalog/problems";
 import { failureOfPool, readPool } from "../../google/pools";
 import { readJob, type LiveJob } from "../../google/jobs";
 import type { Condition } from "../../google/kubernetes";
+import { startAgain, stoppedWarning } from "../../remote/health-words";
 import { lifecycleKind } from "../../state/lifecycle-types";
 import { nameOf, type StateResource } from "../../state/stack";
 import { inCluster, jobsIn } from "../stack-clusters";
+import { addChips } from "./chips";
 import type { Context, JobRow, Note, PoolRow, RayRow } from "./report";
+import { cautionNotes, inIso } from "./services";
 
 type ClusterObject = NonNullable<Awaited<ReturnType<typeof inCluster>>>;
 
@@ -98,22 +101,31 @@ export function readRayClusters(context: Context): Promise<RayRow[]> {
 export function readJobs(context: Context): Promise<JobRow[]> {
   const { resources, notes, stack } = context;
   const what = { kind: "JobSet", title: "The job" };
-  return rowsOf<JobRow>(context, jobsIn(resources), what, async (object, name, subject) => {
+  return rowsOf<JobRow>(context, jobsIn(resources), what, async (object, name) => {
     const job = await readJob(object.cluster, object.namespace, object.name);
     if (!job) return undefined;
-    const { state, restarts, reason, hosts } = job;
-    notes.push(...notesOn(job, subject, ownCommand(stack, "logs", name), pulumiCommand(stack, "up")));
-    return { name, state, hosts, restarts, reason };
+    const { state, restarts, reason, hosts, vitals, chips } = job;
+    notes.push(...notesOn(job, name, stack), ...cautionNotes(name, vitals, stack));
+    if (chips) addChips(context, name, chips);
+    const lastOutputAt = vitals?.lastOutputAt ? inIso(vitals.lastOutputAt) : undefined;
+    return { name, state, hosts, restarts, reason, lastOutputAt };
   });
 }
 
-function notesOn(job: LiveJob, subject: string, logs: string, up: string): Note[] {
+function notesOn(job: LiveJob, name: string, stack: string | undefined): Note[] {
+  const [subject, logs, up] = [`The job "${name}"`, ownCommand(stack, "logs", name), pulumiCommand(stack, "up")];
   const { state, reason, trouble, fault = "", interruptions } = job;
   const why = reason ? `: ${reason.replace(/\.$/, "")}.` : ".";
   const wrong = (...lines: (string | undefined)[]) => [{ text: lines.filter(Boolean).join("\n"), wrong: true }];
   const fixOf = (kind: string) => FAULTS[kind] && `Fix: ${POD_FIXES[kind] ?? FAULTS[kind].fix}`;
   if (state === "failed")
-    return wrong(`${subject} has failed${why}`, fixOf(fault), job.pods[0] && `Its last lines: ${logs}`);
+    return wrong(
+      `${subject} has failed${why}`,
+      fixOf(fault),
+      job.pods[0] && `Its last lines: ${logs}`,
+      job.pods[0] && startAgain(name, stack),
+    );
+  if (state === "stopped") return [{ text: stoppedWarning(name, { onRequest: true }, stack), wrong: false }];
   if (state === "withdrawn")
     return wrong(`${subject} was withdrawn, as its deploy failed${why}`, `To ask for it again: ${up}`);
   if (trouble) return wrong(`${subject} is ${state}${why}`, `${trouble.replace(/\.$/, "")}.`, fixOf("slices-missing"));

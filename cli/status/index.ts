@@ -5,6 +5,7 @@ import { withDeploy, type DeployState } from "../deploys";
 import { EXIT, print } from "../output";
 import { STACK_OPTION } from "../reach";
 import { StackGoogle } from "../stack-google";
+import { readChips } from "./chips";
 import { readJobs, readPools, readRayClusters } from "./gke";
 import type { Context, Note, Status } from "./report";
 import { describeStatus } from "./screen";
@@ -19,27 +20,31 @@ export function statusCommand(program: Command): void {
         "It needs only a viewer's role, and logs in only to hosts that publish nothing. Exits with 1 if something is wrong.",
     )
     .option(...STACK_OPTION)
+    .option("--chips", "also show each chip's duty cycle and memory; on VMs this logs in")
     .option("--json", "print JSON")
-    .action(async (options: { stack?: string; json?: boolean }) => {
+    .action(async (options: { stack?: string; chips?: boolean; json?: boolean }) => {
       const { stack } = options;
       const saved = await exportState(stack, false);
       const state = await withDeploy(saved, saved.isDeploying ? await readHistory(stack).catch(() => []) : []);
       const notes = notesOnDeploy(state, stack);
-      const context: Context = { ...state, stack, google: new StackGoogle(state.resources, stack), notes };
+      const chips = options.chips ? [] : undefined;
+      const context: Context = { ...state, stack, google: new StackGoogle(state.resources, stack), notes, chips };
       const [vms, pools, ray, jobs] = await Promise.all([
         readSlices(context),
         readPools(context),
         readRayClusters(context),
         readJobs(context),
       ]);
+      if (chips) await readChips(context, vms.slices);
       const status: Status = {
         ...vms,
         pools,
         ray,
         jobs,
+        chips,
         deploying: state.isDeploying,
         killed: Boolean(state.killed),
-        notes,
+        notes: notes.map(({ text, wrong }) => ({ text, wrong })),
       };
       const isEmpty = [vms.slices, vms.services, pools, ray, jobs].every((rows) => rows.length === 0);
       const name = stack ?? (isEmpty ? (await askBackend(undefined, "--show-name")).trim() : undefined);

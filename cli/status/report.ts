@@ -1,7 +1,7 @@
 // What `status` finds, which is also its JSON. Times are in ISO 8601.
 import type { JobState, LiveJob } from "../../google/jobs";
 import type { Release } from "../../remote/auto-release";
-import type { ServiceState } from "../../remote/health";
+import type { ChipUsage, Crash, ServiceState } from "../../remote/health";
 import type { State } from "../../state/stack";
 import type { StackGoogle } from "../stack-google";
 import type { SliceState } from "../stack-slices";
@@ -13,6 +13,8 @@ export interface Status {
   readonly pools: readonly PoolRow[];
   readonly ray: readonly RayRow[];
   readonly jobs: readonly JobRow[];
+  /** Only with `--chips`. */
+  readonly chips?: readonly ChipsRow[];
   readonly deploying: boolean;
   /** Whether the last deploy was killed. */
   readonly killed: boolean;
@@ -45,7 +47,11 @@ export interface ServiceRow {
   readonly name: string;
   readonly state: ServiceState | "unknown";
   readonly restarts: number;
-  readonly lastCrash?: { readonly at: string; readonly worker: number; readonly status: number };
+  readonly lastCrash?: Omit<Crash, "at"> & { readonly at: string };
+  /** When any host last printed, while it runs. It can be a minute old. */
+  readonly lastOutputAt?: string;
+  /** Set if it is stopped because the user has asked for that. */
+  readonly onRequest?: boolean;
   readonly keptLog?: string;
 }
 
@@ -66,12 +72,21 @@ export interface RayRow {
 export interface JobRow extends Partial<Pick<LiveJob, "hosts" | "restarts" | "reason">> {
   readonly name: string;
   readonly state: JobState | "gone" | "unknown";
+  readonly lastOutputAt?: string;
+}
+
+/** One host of a slice or of a job on GKE. It has no usage while no framework has its chips. */
+export interface ChipsRow extends Partial<ChipUsage> {
+  readonly name: string;
+  readonly worker: number;
 }
 
 /** Something to know, with what to do about it. One that is `wrong` makes the exit code 1. */
 export interface Note {
   readonly text: string;
   readonly wrong: boolean;
+  /** Set for what `watch` reports too. `subject` stays the same while its figures change. */
+  readonly alarm?: { readonly event: "warning" | "faulty"; readonly name: string; readonly subject: string };
 }
 
 /** What each reader is given. It adds to `notes`. */
@@ -79,4 +94,6 @@ export interface Context extends State {
   readonly stack: string | undefined;
   readonly google: StackGoogle;
   readonly notes: Note[];
+  /** Set if the chips' usage is asked for. */
+  readonly chips?: ChipsRow[];
 }

@@ -3,6 +3,7 @@ import { pulumiCommand } from "../../catalog/commands";
 import { dollars } from "../../catalog/prices";
 import { harmless } from "../host-text";
 import { paint, table, wrap } from "../output";
+import { chipCells } from "./chips";
 import type { ServiceRow, SliceRow, Status } from "./report";
 
 const COLOURS: Readonly<Record<string, "green" | "red">> = {
@@ -13,21 +14,26 @@ const COLOURS: Readonly<Record<string, "green" | "red">> = {
 const age = (time?: string) => (time ? describeSeconds(secondsSince(time)) : "-");
 const ago = (time?: string) => (time ? `${age(time).split(" ").slice(0, 2).join(" ")} ago` : "-");
 
-export function describeStatus({ slices, services, pools, ray, jobs, spentUsd, notes }: Status, stack = ""): string {
+export function describeStatus(
+  { slices, services, pools, ray, jobs, chips = [], spentUsd, notes }: Status,
+  stack = "",
+): string {
   const work = [
     ...slices.flatMap((slice) => slice.services.map((service) => serviceCells(service, slice.name))),
     ...services.map((service) => serviceCells(service, "-")),
   ];
   const tables = [
     section(["SLICE", "STATE", "TYPE", "ZONE", "AGE", "COST", "PROVEN"], slices.map(sliceCells)),
-    section(["SERVICE", "STATE", "SLICE", "RESTARTS", "LAST CRASH"], work),
+    section(["SERVICE", "STATE", "SLICE", "RESTARTS", "LAST CRASH", "LAST OUTPUT"], work),
     section(
       ["POOL", "STATE", "MACHINES", "CLUSTER"],
       pools.map(({ name, state, machineType = "-", cluster }) => [name, state, machineType, cluster]),
     ),
     section(
-      ["JOB", "STATE", "HOSTS", "RESTARTS"],
-      jobs.map(({ name, state, hosts = "-", restarts = "-" }) => [name, state, String(hosts), String(restarts)]),
+      ["JOB", "STATE", "HOSTS", "RESTARTS", "LAST OUTPUT"],
+      jobs.map(({ name, state, hosts = "-", restarts = "-", lastOutputAt }) => {
+        return [name, state, String(hosts), String(restarts), ago(lastOutputAt)];
+      }),
     ),
     section(
       ["RAY", "STATE", "WORKERS"],
@@ -35,6 +41,7 @@ export function describeStatus({ slices, services, pools, ray, jobs, spentUsd, n
         return [name, state, readyWorkers === undefined ? "-" : `${readyWorkers} of ${wantedWorkers} ready`];
       }),
     ),
+    section(["CHIPS OF", "WORKER", "DUTY CYCLE", "MEMORY"], chips.map(chipCells)),
   ].flat();
   if (tables.length === 0 && notes.length === 0)
     return `The stack "${stack}" has no TPUs. \`${pulumiCommand(stack, "up")}\` deploys what its program asks for.`;
@@ -55,14 +62,15 @@ function sliceCells({ name, state, acceleratorType = "-", zone, since, costUsd, 
   return [name, state, acceleratorType, zone, age(since), cost, ago(provenAt)];
 }
 
-function serviceCells({ name, state, restarts, lastCrash }: ServiceRow, slice: string): string[] {
-  const crash = lastCrash ? `${ago(lastCrash.at)}, worker ${lastCrash.worker}, status ${lastCrash.status}` : "-";
-  return [name, state, slice, state === "unknown" ? "-" : String(restarts), crash];
+function serviceCells({ name, state, restarts, lastCrash, lastOutputAt }: ServiceRow, slice: string): string[] {
+  const { at, worker, status, reason = `status ${status}` } = lastCrash ?? {};
+  const crash = at ? [ago(at), ...(worker === undefined ? [] : [`worker ${worker}`]), reason].join(", ") : "-";
+  return [name, state, slice, state === "unknown" ? "-" : String(restarts), crash, ago(lastOutputAt)];
 }
 
-/** A table whose second column is a state, or nothing if it has no rows. */
+/** A table with its states in colour, or nothing if it has no rows. */
 function section(heads: readonly string[], rows: readonly string[][]): string[] {
-  const painted = (state: string) => paint(COLOURS[state] ?? "yellow", state);
+  const painted = (state: string) => (heads[1] === "STATE" ? paint(COLOURS[state] ?? "yellow", state) : state);
   const coloured = rows.map(([name = "", state = "", ...rest]) => [name, painted(state), ...rest]);
   return rows.length > 0 ? [table([heads.map((head) => paint("dim", head)), ...coloured])] : [];
 }

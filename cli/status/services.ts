@@ -2,17 +2,27 @@ import { describeSeconds, secondsSince } from "../../catalog/amounts";
 import { ownCommand, pulumiCommand } from "../../catalog/commands";
 import { Failure } from "../../catalog/faults/failure";
 import { nameWorkers } from "../../catalog/workers";
-import { isLoggedAsDone } from "../../google/endings";
+import { loggedRest } from "../../google/endings";
 import { publishedHealth } from "../../google/slices/services";
-import { stoppedWarning, warningAbout, type ServiceHealth } from "../../remote/health";
+import type { ServiceHealth, Vitals } from "../../remote/health";
+import { cautionsAbout, isOfMachine, stoppedWarning, warningAbout } from "../../remote/health-words";
 import { runAgent } from "../../remote/run-agent";
 import { servicesIn, type PlacedService, type StackService } from "../../state/service-record";
-import type { HealthReport } from "../../remote/steps";
+import type { HealthReport, Rest } from "../../remote/steps";
+import { replacementOf } from "../slice-trouble";
 import type { LiveSlice } from "../stack-slices";
-import type { Context, ServiceRow } from "./report";
+import type { Context, Note, ServiceRow } from "./report";
 
 /** Longer than a host takes to reboot and mount its disks. */
 const SLOW_START_SECONDS = 600;
+
+export const inIso = (seconds: number) => new Date(seconds * 1000).toISOString();
+
+export function cautionNotes(name: string, vitals: Vitals | undefined, stack?: string, isHelper?: boolean): Note[] {
+  return cautionsAbout(name, vitals, stack, isHelper).map(({ about, text }) => {
+    return { text, wrong: false, alarm: { event: "warning", name, subject: `${name} ${about}` } };
+  });
+}
 
 /** Reads each service from what its first host publishes, and else from the hosts themselves. */
 export class ServiceReader {
@@ -25,13 +35,14 @@ export class ServiceReader {
     const { name, placed, keptLog } = service;
     const bare = (state: ServiceRow["state"]) => ({ name, state, restarts: 0, keptLog });
     const ending = slices[0]?.release?.services[placed?.token ?? ""];
-    if (ending === "failed")
-      this.note(`The job "${name}" had failed for good.${keptLog ? ` Its log is in ${keptLog}.` : ""}`);
-    if (ending) return bare(ending);
     // The slice's own note says why.
-    if (slices.some(({ state }) => state === "unknown")) return bare("unknown");
-    if (slices.some(({ state }) => state !== "ready"))
-      return bare((await this.isDone(service, slices)) ? "done" : "stopped");
+    if (!ending && slices.some(({ state }) => state === "unknown")) return bare("unknown");
+    if (ending || slices.some(({ state }) => state !== "ready")) {
+      const rest = ending ?? (await this.restOf(service, slices));
+      if (rest === "failed")
+        this.note(`The job "${name}" had failed for good.${keptLog ? ` Its log is in ${keptLog}.` : ""}`);
+      return { ...bare(rest ?? "stopped"), ...(rest === "stopped" && { onRequest: true }) };
+    }
     const health = placed
       ? ((await published(placed, service.ending?.run, slices)) ?? (await this.overSsh(service, slices)))
       : "absent";
@@ -41,27 +52,38 @@ export class ServiceReader {
       this.note(`The job "${name}" is not on its hosts.\nFix: Run \`${pulumiCommand(this.context.stack, "up")}\`.`);
       return bare("stopped");
     }
-    this.judge(name, health);
-    const { state, restarts, crash } = health;
-    const lastCrash = crash && { ...crash, at: new Date(crash.at * 1000).toISOString() };
-    return { name, state, restarts, lastCrash, keptLog };
+    this.judge(service, health, slices);
+    const { state, restarts, crash, onRequest, vitals } = health;
+    const lastCrash = crash && { ...crash, at: inIso(crash.at) };
+    const lastOutputAt = vitals?.lastOutputAt ? inIso(vitals.lastOutputAt) : undefined;
+    return { name, state, restarts, lastCrash, lastOutputAt, onRequest, keptLog };
   }
 
   /** For a job whose hosts cannot be asked. A viewer need not be allowed to read the log. */
-  private async isDone({ ending }: StackService, [slice]: readonly LiveSlice[]): Promise<boolean> {
+  private async restOf({ ending }: StackService, [slice]: readonly LiveSlice[]): Promise<Rest | undefined> {
     const { urn, outputs } = slice?.record ?? {};
-    if (!ending || ending.done || !urn) return ending?.done ?? false;
+    const kept = ending?.done ? "done" : ending?.aside;
+    if (!ending || !urn) return kept;
     const { project = "" } = outputs?.google as { project?: string };
-    return this.context.google
-      .ask(urn, project, (client) => isLoggedAsDone(client, project, ending.run))
-      .catch(() => false);
+    const read = this.context.google.ask(urn, project, (client) => loggedRest(client, project, ending.run));
+    const word = (await read.catch(() => undefined)) ?? kept;
+    return word === "started" || (word === "failed" && !ending.takesTurns) ? undefined : word;
   }
 
-  private judge(name: string, health: ServiceHealth): void {
-    const { stack, isDeploying } = this.context;
-    const [warning, waited] = [warningAbout(name, health, stack), secondsSince(health.since * 1000)];
-    if (warning) this.note(warning);
-    if (health.state === "stopped" && !isDeploying) this.note(stoppedWarning(name, stack));
+  private judge({ name, ending }: StackService, health: ServiceHealth, slices: readonly LiveSlice[]): void {
+    const { stack, isDeploying, notes } = this.context;
+    const replace = (worker: number) => {
+      const slice = slices[Math.floor(worker / (slices[0]?.status?.hosts.length ?? Infinity))];
+      return slice && replacementOf(slice, stack);
+    };
+    const [warning, waited] = [warningAbout(name, health, stack, replace), secondsSince(health.since * 1000)];
+    const { fault } = health.examined ?? {};
+    const alarm = fault
+      ? ({ event: isOfMachine(fault) ? "faulty" : "warning", name, subject: `${name} ${fault}` } as const)
+      : undefined;
+    if (warning) notes.push({ text: warning, wrong: true, alarm });
+    notes.push(...cautionNotes(name, health.vitals, stack, ending?.background));
+    if (health.state === "stopped" && !isDeploying) this.note(stoppedWarning(name, health, stack), !health.onRequest);
     if (health.state === "starting" && waited > SLOW_START_SECONDS) {
       const what = `The job "${name}" has waited ${describeSeconds(waited)} for a host or a mount.`;
       this.note(`${what}\nSee for which: ${ownCommand(stack, "logs", name, "--tail", "1")}`);

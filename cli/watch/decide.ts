@@ -102,9 +102,10 @@ function endingOf({ slices, services }: Seen, stack?: string): Ending | undefine
 
 function isWanted(slice: SeenSlice, { services }: Seen, { updates, killed }: History): boolean {
   const own = services.filter((service) => service.slices.includes(slice.name));
-  if (!slice.claim || ["stopped", "released", "unknown"].includes(slice.state) || haveEnded(own)) return false;
+  const isAtRest = own.length > 0 && own.every((service) => service.onRequest || haveEnded([service]));
+  if (!slice.claim || ["stopped", "released", "unknown"].includes(slice.state) || isAtRest) return false;
   // A deploy that was killed is not in every backend's history.
-  const wasCutShort = killed !== undefined && own.some(({ state }) => state === "stopped");
+  const wasCutShort = killed !== undefined && own.some(({ state, onRequest }) => state === "stopped" && !onRequest);
   const hasFailed = failuresOf([slice], updates)[0]?.message.startsWith(OWN_MESSAGE) ?? false;
   return isDead(slice) || slice.isBeingReplaced || Boolean(slice.hasExtras) || wasCutShort || hasFailed;
 }

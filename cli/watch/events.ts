@@ -10,6 +10,8 @@ export interface WatchEvent extends Partial<Omit<FailureReport, "diagnosis">> {
     | "watching"
     | "slice"
     | "job"
+    | "warning"
+    | "faulty"
     | "recovering"
     | "recovered"
     | "failed"
@@ -21,7 +23,7 @@ export interface WatchEvent extends Partial<Omit<FailureReport, "diagnosis">> {
     | "outage"
     | "outage-over";
   readonly text: string;
-  /** For `slice` and `job`. */
+  /** For `slice`, `job`, `warning` and `faulty`. */
   readonly name?: string;
   readonly state?: string;
 }
@@ -29,6 +31,7 @@ export interface WatchEvent extends Partial<Omit<FailureReport, "diagnosis">> {
 /** Prints one line for each event. */
 export class EventLog {
   private readonly lastSaid = new Map<string, string>();
+  private raised: readonly string[] = [];
 
   constructor(private readonly json: boolean) {}
 
@@ -42,6 +45,12 @@ export class EventLog {
   sayIfNew(subject: string, event: WatchEvent): void {
     if (this.lastSaid.get(subject) !== event.text) this.say(event);
     this.lastSaid.set(subject, event.text);
+  }
+
+  /** Says each once for as long as it lasts, though its figures change. */
+  raise(alarms: readonly (WatchEvent & { readonly subject: string })[]): void {
+    for (const { subject, ...event } of alarms) if (!this.raised.includes(subject)) this.say(event);
+    this.raised = alarms.map(({ subject }) => subject);
   }
 
   /** Whether there was anything to forget. */

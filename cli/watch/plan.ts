@@ -68,7 +68,7 @@ const WITH_NO_EDIT: Readonly<Record<string, readonly string[]>> = {
   QuotaGate: ["result"],
   StorageCheck: ["warning"],
   Notice: ["changes", "marks"],
-  Ending: ["version", "place", "run", "done", "ranSeconds", "note", "begunAt"],
+  Ending: ["version", "place", "run", "done", "aside", "ranSeconds", "note", "begunAt"],
   Cleanup: ["source.folder", "nodes"],
   Copy: ["source", "hash"],
   Attachment: ["serial", "nodes"],

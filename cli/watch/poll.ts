@@ -1,12 +1,12 @@
 // One look at a stack's slices and services. It asks Google, and no host unless that one publishes nothing.
-import { digest } from "../../catalog/digest";
 import type { Bill } from "../../google/slices/bills";
 import type { ServiceState } from "../../remote/health";
 import { servicesIn, type StackService } from "../../state/service-record";
 import { nameOf, type StateResource } from "../../state/stack";
-import { seenEnd, tagFor } from "../../state/tags";
+import { endingKey, seenEnd, tagFor } from "../../state/tags";
 import { billsOf, hourlyUsd, openBills, spentUsd, startOfRun } from "../spending";
 import { observeAll, slicesOf, withBudgetRelease, type LiveSlice, type SliceState } from "../stack-slices";
+import type { Note } from "../status/report";
 import { ServiceReader } from "../status/services";
 import type { BackendState, WatchedStack } from "./stack";
 
@@ -35,6 +35,8 @@ export interface SeenSlice {
 export interface SeenService {
   readonly name: string;
   readonly state: ServiceState | "unknown";
+  /** Set if it is stopped because the user has asked for that. */
+  readonly onRequest?: boolean;
   /** The names of the slices that it runs on. */
   readonly slices: readonly string[];
 }
@@ -45,6 +47,8 @@ export interface Seen {
   readonly services: readonly SeenService[];
 }
 
+type Alarm = NonNullable<Note["alarm"]> & Pick<Note, "text">;
+
 /** A slice that lives no longer has had little time for its job after its set-up. */
 export const SHORT_LIFE_SECONDS = 900;
 
@@ -53,6 +57,7 @@ export class Poller {
   /** As of the last look. `spentUsd` is NaN if a price is not known. */
   live: readonly LiveSlice[] = [];
   spentUsd = 0;
+  alarms: readonly Alarm[] = [];
   /** By the claim's URN. A slice may come and go with no deploy that notes it. */
   private readonly bills = new Map<string, readonly Bill[]>();
 
@@ -60,18 +65,21 @@ export class Poller {
 
   async poll(saved: BackendState): Promise<Seen> {
     const slices = await this.pollSlices(saved);
-    const reader = new ServiceReader({ ...saved, stack: this.stack.name, notes: [] });
+    const notes: Note[] = [];
+    const reader = new ServiceReader({ ...saved, stack: this.stack.name, notes });
     const services: SeenService[] = [];
     // One at a time, as a backend may keep all of a stack's tags in one file.
     for (const service of servicesIn(saved.resources).filter(({ ending }) => !ending?.background)) {
       const under = slicesOf(service, this.live);
-      const { state } = await reader.read(service, under);
+      const { state, onRequest } = await reader.read(service, under);
       services.push({
         name: service.name,
         state: await withEnding(this.stack, saved, service, state),
+        ...(onRequest && { onRequest }),
         slices: under.map(({ name }) => name),
       });
     }
+    this.alarms = notes.flatMap(({ text, alarm }) => (alarm ? { ...alarm, text } : []));
     return { slices, services };
   }
 
@@ -139,7 +147,7 @@ async function withEnding(
   { urn }: StackService,
   state: SeenService["state"],
 ) {
-  const key = `pulumi-tpu:ended-${digest(urn)}`;
+  const key = endingKey(urn);
   const deployed = childOf(urn, "service", saved.resources)?.created;
   const kept = (["done", "failed"] as const).find((ending) => saved.tags[key] === `${ending} ${deployed}`);
   if (state === "stopped" || state === "unknown") return kept ?? state;
@@ -154,7 +162,7 @@ async function withRelease(
   saved: BackendState,
   { record, state }: LiveSlice,
 ): Promise<SliceState> {
-  const [key, value] = [`pulumi-tpu:ended-${digest(record?.urn ?? "")}`, `released ${String(record?.outputs?.lease)}`];
+  const [key, value] = [endingKey(record?.urn ?? ""), `released ${String(record?.outputs?.lease)}`];
   if (state === "released" && saved.tags[key] !== value && !saved.isDeploying) await stack.tag(saved, key, value);
   return state === "gone" && saved.tags[key] === value ? "released" : state;
 }

@@ -151,8 +151,11 @@ export class Watcher {
       const text = `The slice "${name}" in ${zone} is ${state}.`;
       this.log.sayIfNew(`slice ${name}`, { event: "slice", name, state, text });
     }
-    for (const { name, state } of seen.services)
-      this.log.sayIfNew(`job ${name}`, { event: "job", name, state, text: `The job "${name}" is ${state}.` });
+    for (const { name, state, onRequest } of seen.services) {
+      const text = `The job "${name}" is ${state}${onRequest ? " on request, and no slice is brought back for it" : ""}.`;
+      this.log.sayIfNew(`job ${name}`, { event: "job", name, state, text });
+    }
+    this.log.raise(this.poller.alarms);
     return saved.isDeploying && decision.action === "end" ? { action: "wait" } : decision;
   }
 

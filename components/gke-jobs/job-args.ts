@@ -45,6 +45,11 @@ export interface TpuJobArgs extends ProgramArgs, PodCheckArgs, PodIdentityArgs {
    */
   readonly exclude?: readonly string[];
   /**
+   * A folder in the `path` of one of `buckets`, in which a copy of the log outlives the pods.
+   * @default none: `logs` shows only the pods that exist
+   */
+  readonly logDirectory?: string;
+  /**
    * The `name` of a `TpuQueue`, or of any LocalQueue in `namespace`.
    * @default none: the job takes its slices as soon as they are free
    * @needsValue

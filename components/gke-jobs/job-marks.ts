@@ -7,7 +7,7 @@ import { commandOf } from "../workloads/program";
 import type { JobPlan } from "./job-plan";
 
 /** Jobs were deployed before these arguments existed, so each counts in the digest of a run only while it is set. */
-const LATER_ARGUMENTS = ["readiness", "restartExitCodes", "timeLimitSeconds"] as const;
+const LATER_ARGUMENTS = ["readiness", "restartExitCodes", "timeLimitSeconds", "progress", "logDirectory"] as const;
 
 /** The arguments whose change restarts the job, by the names that the preview gives them. */
 export function marksOf(
@@ -30,6 +30,8 @@ export function marksOf(
     readiness: plan.readiness,
     restartExitCodes: plan.restartExitCodes,
     timeLimitSeconds: plan.timeLimitSeconds,
+    progress: plan.progress,
+    logDirectory: plan.logs?.folder,
   };
   return Object.fromEntries(Object.entries(parts).map(([key, value]) => [key, markOf(value)]));
 }

@@ -1,15 +1,16 @@
+import { posix } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
 import { MAX_JOB_HOST_NAME } from "../../catalog/batch";
-import { MAX_GKE_NAME, SPOT_STOP_SECONDS } from "../../catalog/gke";
+import { MAX_GKE_NAME } from "../../catalog/gke";
 import { quote, type Problems } from "../../catalog/problems";
 import { withDefaults } from "../../inputs/declaration";
 import { isPending } from "../../inputs/pending";
 import { isVariableName } from "../../inputs/runtime";
-import { readBuckets } from "../gke/buckets";
+import { readBuckets, type Buckets } from "../gke/buckets";
 import { planCheck, type PodRuntime } from "../gke/check-plan";
 import { slicesFor, type KnownQueue, type Selector } from "../gke/known-queues";
 import { readName, slug } from "../gke/names";
-import { checkSliceCount, readPlacement } from "../gke/placement";
+import { checkSliceCount, noticeOf, readPlacement } from "../gke/placement";
 import { planProgram } from "../workloads/program";
 import type { TpuJobArgs } from "./job-args";
 import { packSource } from "./source";
@@ -38,12 +39,6 @@ export function planJob(problems: Problems, given: TpuJobArgs, defaultName: stri
   for (const [key, other] of Object.entries(needs)) {
     if (key in given && !given[other]) problems.add(`${key} means nothing without ${other}; give that, or remove it.`);
   }
-  if (placement.capacity === "spot" && (given.stopSeconds ?? 0) > SPOT_STOP_SECONDS) {
-    problems.warn(
-      `stopSeconds ${given.stopSeconds} does not hold in a preemption, where GKE gives a pod ${SPOT_STOP_SECONDS} s. ` +
-        "Save checkpoints as the job goes.",
-    );
-  }
   // Source: the limitations on GKE's page how-to/tpu-multislice. The example of 0.2.0 did this, so it is not refused.
   if (slices > 1 && slice?.hosts === 1) {
     problems.warn(
@@ -53,17 +48,21 @@ export function planJob(problems: Problems, given: TpuJobArgs, defaultName: stri
   }
   const check = planCheck(problems, { ...args, runtime: withVariables(args) }, slice ? [slice] : []);
   const program = planProgram(problems, args, {
+    noticeSeconds: noticeOf(placement),
+    stopSeconds: given.stopSeconds,
     forCode: "put it in source",
     hosts: slice && slice.hosts * slices,
     timeout: { argument: "verify.timeoutSeconds", seconds: check.verify.timeoutSeconds },
   });
+  const buckets = readBuckets(problems, args.buckets);
   const plan = {
     ...args,
     ...program,
     maxRestarts,
     check,
     name: readJobName(problems, args.name ?? slug(defaultName, MAX_GKE_NAME), slices, slice?.hosts ?? 1),
-    buckets: readBuckets(problems, args.buckets),
+    buckets,
+    logs: args.logDirectory === undefined ? undefined : readLogDirectory(problems, args.logDirectory, buckets),
     source: source === undefined ? undefined : packSource(problems, source, exclude),
   };
   return slice && { ...plan, slice };
@@ -75,6 +74,16 @@ function withVariables({ runtime = {}, env = {} }: TpuJobArgs): PodRuntime {
   if (!isPending(runtime.env)) return { ...runtime, env: { ...runtime.env, ...own } };
   const merged = pulumi.all([runtime.env as object, own]).apply(([shared, known]) => ({ ...shared, ...known }));
   return { ...runtime, env: merged as unknown as PodRuntime["env"] };
+}
+
+function readLogDirectory(problems: Problems, typed: string, buckets: Buckets) {
+  const folder = posix.normalize(typed.trim()).replace(/\/$/, "");
+  const holding = buckets.filter(({ path }) => `${folder}/`.startsWith(`${path}/`));
+  const [mount] = holding.sort((a, b) => b.path.length - a.path.length);
+  if (mount && !mount.readOnly) return { folder, bucket: mount.bucket, inside: folder.slice(mount.path.length) };
+  return problems.add(
+    `logDirectory ${quote(typed)} is not on a bucket that can be written; give a folder in the path of one of buckets.`,
+  );
 }
 
 function readJobName(problems: Problems, typed: string, slices: number, hosts: number): string {

@@ -100,6 +100,8 @@ function podTemplate({ plan, software, serviceAccount, probe, sourceSecret }: Pa
     restartExitCodes,
     timeLimitSeconds,
     stopSeconds,
+    progress: plan.progress,
+    keptLog: plan.logs && `${plan.logs.folder}/${name}`,
     probe,
     slices,
     hosts: slice.hosts,

@@ -1,15 +1,14 @@
 // The Jobs that follow a TpuJob, and what the job's agents may ask Kubernetes.
 import type * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
-import { ownCommand, pulumiCommand } from "../../catalog/commands";
+import { ownCommand } from "../../catalog/commands";
 import { digest } from "../../catalog/digest";
-import { SPOT_STOP_SECONDS } from "../../catalog/gke";
 import { lookInto, type Landlord } from "../../lifecycle/gke/tenancy";
 import { hooksFor, whenKnown, type Hooks } from "../common/hooks";
 import { stackToType } from "../common/names";
-import { urnOf } from "../common/outputs";
 import { READ_WORKLOADS, type AgentJobs } from "../gke/agent-jobs";
 import { OURS } from "../gke/names";
+import { noticeOf } from "../gke/placement";
 import type { PodScope } from "../gke/pod-runtime";
 import { landlordOf } from "../gke/tenancy";
 import { REPLICATED_JOB, type JobPlan } from "./job-plan";
@@ -83,7 +82,7 @@ export function watch(
     commands: {
       logs: ownCommand(stack, "logs", name),
       status: ownCommand(stack, "status"),
-      again: urnOf(jobSet.urn).then((urn) => pulumiCommand(stack, "up", "--replace", urn)),
+      again: ownCommand(stack, "restart", name),
     },
   };
   const waiting = `Waiting for the job "${name}" to ${waitForEnd ? "end" : "start"}. It goes on if you leave.`;
@@ -105,8 +104,9 @@ export function watch(
 }
 
 function spotNote({ placement, stopSeconds, waitForEnd }: JobPlan): string {
-  const isCutShort = placement.capacity === "spot" && stopSeconds > SPOT_STOP_SECONDS && !waitForEnd;
+  const notice = noticeOf(placement) ?? Infinity;
+  const isCutShort = stopSeconds > notice && !waitForEnd;
   return isCutShort
-    ? `\nA preemption gives it ${SPOT_STOP_SECONDS} s to save its work, not its stopSeconds of ${stopSeconds}.`
+    ? `\nA preemption gives it ${notice} s to save its work, not its stopSeconds of ${stopSeconds}.`
     : "";
 }

@@ -4,6 +4,7 @@ import { CONTROLLERS, KUEUE_LABELS } from "../../catalog/batch";
 import { digest } from "../../catalog/digest";
 import { list } from "../../catalog/problems";
 import { ENDED, VERSIONS, type Ended } from "../../google/objects";
+import { bareBucket } from "../../inputs/buckets";
 import { checkInput } from "../../inputs/user-error";
 import type { StateResource } from "../../state/stack";
 import { unproven, type DeviceReport } from "../../remote/report";
@@ -39,7 +40,7 @@ const RUN = VERSIONS.JobSet;
 /**
  * Runs a command on every host of one slice or several, as a JobSet. Each pod proves its devices before the command
  * starts, and a preemption starts the job again. It needs JobSet in the cluster: see `jobSet` on `TpuCluster`. Pods
- * cannot be edited, so a change to `readiness`, `maxRestarts` or `restartExitCodes` restarts it too.
+ * cannot be edited, so a change to `readiness`, `progress`, `maxRestarts` or `restartExitCodes` restarts it too.
  *
  * On a placement that scales, its slices bill from when GKE makes them until about ten minutes after the job's end.
  */
@@ -115,7 +116,10 @@ export class TpuJob extends TpuComponent {
     this.devices = this.sliceDevices.apply((reports) =>
       reports.length > 0 ? together(reports) : unproven("The job has not started."),
     );
-    this.registerOutputs({ name: this.name, devices: this.devices });
+    const { logs } = plan;
+    const keptLog =
+      logs && pulumi.output(logs.bucket).apply((bucket) => `gs://${bareBucket(bucket)}${logs.inside}/${plan.name}/`);
+    this.registerOutputs({ name: this.name, devices: this.devices, keptLog });
   }
 }
 

@@ -2,6 +2,7 @@ import type * as gcp from "@pulumi/gcp";
 import * as pulumi from "@pulumi/pulumi";
 import { digest } from "../../catalog/digest";
 import { NODE_LABELS, versionProblem } from "../../catalog/gke";
+import { LONG_NOTICE_SECONDS, SYSTEM_PODS_SECONDS } from "../../catalog/notice";
 import type { CostRange } from "../../catalog/prices";
 import { plural } from "../../catalog/problems";
 import { regionOf } from "../../catalog/zones";
@@ -38,6 +39,11 @@ import { PoolClaim } from "./claims";
 import { checkSlices } from "./slice-check";
 import { landlordOf, Tenancy } from "./tenancy";
 import { declareWorkloadPolicy } from "./workload-policy";
+
+const LONG_NOTICE = {
+  shutdownGracePeriodSeconds: LONG_NOTICE_SECONDS,
+  shutdownGracePeriodCriticalPodsSeconds: SYSTEM_PODS_SECONDS,
+};
 
 /**
  * TPU slices in a GKE cluster, each proven once when its pool is new, before anything else is placed on it.
@@ -101,6 +107,7 @@ export class TpuNodePool extends TpuComponent {
       nodeSelector: proven.hold(nodeSelector),
       tolerations: proven.hold(unmarked.tolerations),
       maxSlices,
+      ...(plan.preemptionNotice && { noticeSeconds: LONG_NOTICE_SECONDS - SYSTEM_PODS_SECONDS }),
     };
     this.devices = check.devices;
     this.sliceDevices = check.sliceDevices;
@@ -248,6 +255,7 @@ function declarePools(
           diskType: plan.bootDiskType,
           diskSizeGb: plan.bootDiskSizeGb,
           ...capacityConfig(plan),
+          ...(plan.preemptionNotice && { kubeletConfig: LONG_NOTICE }),
           serviceAccount: orElse(serviceAccount, defaultAccountIf(claim.defaultAccount)),
           oauthScopes: OAUTH_SCOPES,
           labels,

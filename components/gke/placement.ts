@@ -2,6 +2,7 @@ import type * as k8s from "@pulumi/kubernetes";
 import type * as pulumi from "@pulumi/pulumi";
 import type { Capacity } from "../../catalog/capacity";
 import { needsWorkloadPolicy, NODE_LABELS, TPU_RESOURCE, type GkeSlice } from "../../catalog/gke";
+import { POD_NOTICE_SECONDS } from "../../catalog/notice";
 import { Problems } from "../../catalog/problems";
 import { resolveSlice, type Shape, type Slice } from "../../catalog/shapes";
 import { readZone } from "../../catalog/zones";
@@ -31,6 +32,11 @@ export interface Placement {
    * @default not known
    */
   readonly maxSlices?: number;
+  /**
+   * How long a pod has when its spot node is taken back.
+   * @default 15 seconds
+   */
+  readonly noticeSeconds?: number;
   /**
    * The stack that declares its pool or its cluster's limits. Policies count the slices of any other stack's jobs.
    * @default none
@@ -86,6 +92,11 @@ function planPlacement(problems: Problems, args: PlacementArgs): ResolvedPlaceme
 export function readPlacement(problems: Problems, argument: string, placement: Placement): Slice | undefined {
   if (placement.shape && placement.resources) return problems.attempt(() => resolveSlice(placement.shape));
   return problems.add(`${argument} is not a placement; give a pool's, a cluster's, or one from resolvePlacement().`);
+}
+
+/** Undefined unless its nodes are spot. */
+export function noticeOf({ capacity, noticeSeconds = POD_NOTICE_SECONDS }: Placement): number | undefined {
+  return capacity === "spot" ? noticeSeconds : undefined;
 }
 
 export function checkSliceCount(problems: Problems, argument: string, slices: number, { maxSlices }: Placement): void {

@@ -17,6 +17,12 @@ export interface TpuNodePoolArgs extends GkeShape, SizeArgs, PodCheckArgs {
    */
   readonly maxRunSeconds?: number;
   /**
+   * With `capacity: "spot"`: ask that pods get 90 seconds in a preemption, and not 15. A change makes the nodes again.
+   * Google does not say whether TPU machines take it.
+   * @default false
+   */
+  readonly preemptionNotice?: boolean;
+  /**
    * The pool's name in GKE. Each slice of several hosts is a pool of its own, with `-0`, `-1` and so on after this.
    * @default the component's name and the stack's
    */

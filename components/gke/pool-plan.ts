@@ -36,6 +36,8 @@ export function planPool(problems: Problems, args: TpuNodePoolArgs, defaultName:
   const { bootDiskSizeGb } = withDefaults("TpuNodePoolArgs", args);
   if (!spec) return undefined;
   const { slice } = spec;
+  if (args.preemptionNotice && spec.capacity !== "spot")
+    problems.add('preemptionNotice needs capacity "spot"; set that, or remove it.');
   const { bootDisks } = familyOf(slice);
   const bootDiskType = tidy(args.bootDiskType ?? bootDisks[0] ?? "");
   const given = `bootDiskType ${quote(args.bootDiskType)}`;
@@ -54,6 +56,7 @@ export function planPool(problems: Problems, args: TpuNodePoolArgs, defaultName:
     pools: slice.hosts > 1 ? slicePools(name, slice.hosts, size) : [singleHostPool(name, zones.length, size)],
     workloadPolicy: needsWorkloadPolicy(slice) ? `${name}-${slice.topology}` : undefined,
     maxRunSeconds: readFlexStart(problems, args, spec, size),
+    preemptionNotice: args.preemptionNotice,
     bootDiskType,
     bootDiskSizeGb,
     labels: args.labels,

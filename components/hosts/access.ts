@@ -74,6 +74,8 @@ export interface SliceAccess {
   readonly origin?: { readonly component: string; readonly index: number };
   /** @internal How long Google lets those nodes run, if `autoRelease` has asked it for a limit. */
   readonly limitSeconds?: number;
+  /** @internal How long a program has when Google takes those nodes back. Unset unless they may be spot. */
+  readonly noticeSeconds?: number;
   /** @internal Which soft slice of those nodes this is. */
   readonly group?: string;
   /** @internal The names of the mounts that this access has come through. */

@@ -158,6 +158,12 @@ export interface TpuVmArgs extends Shape, LoginArgs, MachineOptions {
    */
   readonly maxRunSeconds?: number;
   /**
+   * For `spot` capacity on Compute Engine: ask for two minutes' notice before a preemption's shutdown. It applies to the
+   * next slice that is made. Google has it in preview, and does not say whether TPU machines take it.
+   * @default false
+   */
+  readonly preemptionNotice?: boolean;
+  /**
    * Wait in Google's queue when no slice is free, instead of failing.
    * @default only for flex-start and for a named reservation, which cannot be had otherwise
    */

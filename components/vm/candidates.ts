@@ -128,7 +128,14 @@ function planQueue(problems: Problems, args: TpuVmArgs, capacity: Capacity | und
   const needed = capacity === "flex-start" || args.reservation !== undefined;
   const { queue = needed, maxRunSeconds, bootDiskSizeGb } = withDefaults("TpuVmArgs", args);
   if (needed && !queue) problems.add("queue false does not work for flex-start or a named reservation; leave it out.");
-  const booking = { maxRunSeconds, bootDiskSizeGb, reservationMode, reservation: reservation || undefined };
+  const preemptionNotice = args.preemptionNotice || undefined;
+  const booking = {
+    maxRunSeconds,
+    bootDiskSizeGb,
+    preemptionNotice,
+    reservationMode,
+    reservation: reservation || undefined,
+  };
   // The TPU API takes the path as it was typed, with its zone.
   const typed = reservation && args.reservation?.trim();
   return { booking, queue: queue ? { ...planWait(args), reservation: typed } : undefined };
@@ -144,6 +151,8 @@ export function planWait({ queue }: TpuVmArgs) {
 function checkUsed(problems: Problems, args: TpuVmArgs, all: readonly CandidatePlan[]): void {
   if (args.bootDiskSizeGb !== undefined && !all.some(({ api }) => api === "compute"))
     problems.add('bootDiskSizeGb works only on Compute Engine; set api to "compute", or use a SliceMount.');
+  if (args.preemptionNotice && !all.some(({ api, capacity }) => api === "compute" && capacity === "spot"))
+    problems.add('preemptionNotice works only with capacity "spot" and api "compute"; set those, or remove it.');
   if (args.maxRunSeconds !== undefined && !all.some(({ capacity }) => capacity === "flex-start")) {
     problems.add(
       `maxRunSeconds ${args.maxRunSeconds} does not go with capacity "${all[0]?.capacity}"; set capacity to "flex-start", or remove it.`,

@@ -1,5 +1,6 @@
 // The slices of a TpuVm, from their names to the way in.
 import * as pulumi from "@pulumi/pulumi";
+import { LONG_NOTICE_SECONDS, VM_SHUTDOWN_SECONDS } from "../../catalog/notice";
 import { defaultImage, type VmApi } from "../../catalog/compute";
 import { platformOf } from "../../catalog/quota";
 import { unixScript } from "../../catalog/text";
@@ -93,11 +94,17 @@ export function declareSlices(
 
   const limits = plan.candidates.flatMap(({ booking }) => booking.limitSeconds ?? []);
   const limitSeconds = limits.length > 0 ? Math.min(...limits) : undefined;
+  const notices = plan.candidates.flatMap(({ api, capacity, booking }) =>
+    capacity === "spot"
+      ? VM_SHUTDOWN_SECONDS + (api === "compute" && booking.preemptionNotice ? LONG_NOTICE_SECONDS : 0)
+      : [],
+  );
+  const noticeSeconds = notices.length > 0 ? Math.min(...notices) : undefined;
   const declared = names.map((nodeName, index): DeclaredSlice => {
     const ref = { ...(onCompute && { api }), google, zone, name: nodeName, queued };
     const importId = index === 0 ? importIdFor(args, plan) : undefined;
     const { toOpen, ...node } = declareNode(`${name}-${index}`, parent, { ...shared, ref, importId });
-    return { ...node, access: { ...ssh.open(index, node.ref, slice, toOpen), limitSeconds } };
+    return { ...node, access: { ...ssh.open(index, node.ref, slice, toOpen), limitSeconds, noticeSeconds } };
   });
   return { slices: declared, rules };
 }

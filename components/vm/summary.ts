@@ -71,7 +71,13 @@ export function announceLimits(owner: pulumi.Resource, plan: VmPlan): void {
 }
 
 /** What hosts get only as they are made. */
-const AT_CREATION = [...MACHINE_OPTIONS, "bootDiskSizeGb", "maxRunSeconds", "reservationMode"] as const;
+const AT_CREATION = [
+  ...MACHINE_OPTIONS,
+  "bootDiskSizeGb",
+  "maxRunSeconds",
+  "preemptionNotice",
+  "reservationMode",
+] as const;
 
 /** Has the preview warn of parking, of fewer slices, and of each edit that a living slice cannot take. */
 export function noticeLosses(name: string, parent: pulumi.Resource, args: TpuVmArgs, plan: VmPlan): void {

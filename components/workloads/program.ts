@@ -2,10 +2,12 @@
 // Their runners share agent/supervision.
 import * as pulumi from "@pulumi/pulumi";
 import { TERMINATED } from "../../catalog/batch";
+import { VM_SHUTDOWN_SECONDS } from "../../catalog/notice";
 import { quote, type Problems } from "../../catalog/problems";
 import { unixScript } from "../../catalog/text";
 import { isPending } from "../../inputs/pending";
 import { checkVariableNames } from "../../inputs/runtime";
+import { planProgress, type Progress } from "./progress";
 import { planReadiness, type Readiness, type ReadinessLimits } from "./readiness";
 
 export interface VariableArgs {
@@ -33,8 +35,14 @@ export interface ProgramArgs extends VariableArgs {
    */
   readonly readiness?: Readiness;
   /**
+   * The job has hung if it does not print some text in time. Each host's Python stack is then written to its log, and the
+   * job is stopped, which counts as a crash.
+   * @default none: a job that hangs bills until somebody sees it
+   */
+  readonly progress?: Progress;
+  /**
    * How often it is started again after a crash, before it has failed. A preemption does not count.
-   * @default no limit for a `SliceService`, and 0 for a `TpuJob`
+   * @default no limit for a `SliceService`, and 0 for one that takes turns and for a `TpuJob`
    */
   readonly maxRestarts?: number;
   /**
@@ -70,6 +78,10 @@ interface ProgramSite extends ReadinessLimits {
   readonly hasEntrypoint?: boolean;
   /** What to do with code that cannot be given as a script. */
   readonly forCode?: string;
+  /** How long a program has in a preemption. Unset where there is none. */
+  readonly noticeSeconds?: number;
+  /** As the user gave it. */
+  readonly stopSeconds?: number;
 }
 
 /** A script travels in one variable, and Linux allows a variable 128 KiB. */
@@ -83,7 +95,17 @@ export function planProgram(problems: Problems, args: ProgramArgs, site: Program
     problems.add('command is missing; give one such as ["python", "train.py"].');
   if (!Array.isArray(restartOn)) problems.add("restartOn is not a list; write it like [code.hash].");
   checkVariableNames(problems, "env", args.env);
+  const { stopSeconds = 0, noticeSeconds = Infinity } = site;
+  if (stopSeconds > noticeSeconds) {
+    const longer =
+      noticeSeconds > VM_SHUTDOWN_SECONDS ? "" : " On Compute Engine and in a pool, preemptionNotice asks for longer.";
+    problems.warn(
+      `stopSeconds ${stopSeconds} does not hold in a preemption, where Google gives the program ${noticeSeconds} s at ` +
+        `best. Save checkpoints as the job goes.${longer}`,
+    );
+  }
   return {
+    progress: args.progress && planProgress(problems, args.progress),
     readiness: readiness && planReadiness(problems, readiness, site),
     restartExitCodes: restartExitCodes && readExitCodes(problems, restartExitCodes),
   };

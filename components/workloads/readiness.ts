@@ -64,11 +64,7 @@ export function planReadiness(
   if (!/^[!-~]*$/.test(path) || path.includes("://")) {
     problems.add(`readiness.path ${quote(path)} is not a URL's path; write it like "/health".`);
   }
-  if (log !== undefined && (!log.trim() || /[\r\n]/.test(log))) {
-    problems.add(
-      `readiness.log ${quote(log)} is not part of a line; give text that the program prints, such as "step 1".`,
-    );
-  }
+  checkPrinted(problems, "readiness.log", log);
   if (seconds !== undefined && seconds >= timeout.seconds) {
     problems.add(`readiness.seconds ${seconds} cannot pass within ${timeout.argument} ${timeout.seconds}; raise that.`);
   }
@@ -79,4 +75,11 @@ export function planReadiness(
     );
   }
   return { port, path: port === undefined ? undefined : path.replace(/^\/?/, "/"), address, workers, log, seconds };
+}
+
+export function checkPrinted(problems: Problems, argument: string, text: string | undefined): void {
+  if (text !== undefined && (!text.trim() || /[\r\n]/.test(text)))
+    problems.add(
+      `${argument} ${quote(text)} is not part of a line; give text that the program prints, such as "step 1".`,
+    );
 }

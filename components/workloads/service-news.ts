@@ -1,13 +1,14 @@
 // What a deploy says about a service: beforehand whether it will run, and afterwards how it is doing.
 import * as pulumi from "@pulumi/pulumi";
-import { ownCommand, replaceCommand } from "../../catalog/commands";
+import { ownCommand } from "../../catalog/commands";
 import { openSlice } from "../../google/slices";
 import { publishedHealth, type ServicePlace } from "../../google/slices/services";
 import { isTargeted } from "../../lifecycle/common/engine";
 import { connect } from "../../lifecycle/common/provider";
 import { isOverridden } from "../../lifecycle/common/guards";
 import { placeOf, type SliceRef } from "../../lifecycle/slices/slice-ref";
-import { stoppedWarning, warningAbout } from "../../remote/health";
+import type { ServiceHealth } from "../../remote/health";
+import { stoppedWarning, warningAbout } from "../../remote/health-words";
 import type { Login } from "../../remote/request";
 import { runAgent } from "../../remote/run-agent";
 import type { ServiceReport } from "../../remote/steps";
@@ -66,7 +67,7 @@ export function announcePlan(name: string, parent: pulumi.Resource, access: Slic
   if (!hasEngine() || access.slices === 0) return;
   const { ending, again, background, saved } = planned;
   const warn = (text: string) => void pulumi.log.warn(text, parent);
-  const rerun = replaceCommand(stackToType(), `${name}-service`);
+  const rerun = ownCommand(stackToType(), "restart", name);
   saved.apply((report) => {
     if (report?.phase === "running" && !report.format)
       warn(
@@ -86,7 +87,7 @@ export function announcePlan(name: string, parent: pulumi.Resource, access: Slic
     .then(async ([isDone, incarnation]) => {
       if (!isDone || incarnation !== undefined) return;
       void pulumi.log.info(
-        `The job "${name}" is done, and does not run on new hosts.\nTo run it again: ${rerun}`,
+        `The job "${name}" is done, and does not run on new hosts.\nTo run it again on them: ${rerun}`,
         parent,
       );
       if ((await Promise.all(jobs)).every(Boolean) && jobs[0] === own)
@@ -114,13 +115,21 @@ async function askHost(name: string, access: SliceAccess, workers: readonly numb
   return (await runAgent({ ...login, hosts }, request).catch(() => undefined))?.services[safeName(name)];
 }
 
+function healthIn({ phase }: ServiceReport): ServiceHealth {
+  return { state: phase === "finished" ? "done" : phase, onRequest: phase === "stopped", restarts: 0, since: 0 };
+}
+
 /** Once the step is behind it, warns of a job that is crashing. An update says what runs, and fails for what should. */
 export function announceService(
   name: string,
   parent: pulumi.Resource,
   access: SliceAccess,
   place: GivenFields<Partial<ServicePlace>> & Pick<ServicePlace, "workers">,
-  step: { readonly resource: pulumi.Resource; reportOfThisRun(): ServiceReport | undefined },
+  step: {
+    readonly resource: pulumi.Resource;
+    readonly takesTurns?: boolean;
+    reportOfThisRun(): ServiceReport | undefined;
+  },
 ): void {
   if (!hasEngine() || access.slices === 0) return;
   const announce = async () => {
@@ -128,16 +137,16 @@ export function announceService(
     // A deploy of a part of the stack may have left this slice out because it is dead.
     const asksHost = !fresh && !isPreview && !isTargeted();
     const health = fresh
-      ? undefined
+      ? healthIn(fresh)
       : await (asksHost ? askHost(name, access, place.workers) : healthOf(access, place));
-    const hasEnded = health?.state === "stopped" || health?.state === "failed";
+    const hasEnded = health?.state === "stopped" ? !health.onRequest : health?.state === "failed" && !step.takesTurns;
     const warning =
-      health?.state === "stopped" ? stoppedWarning(name, stack) : health && warningAbout(name, health, stack);
+      health?.state === "stopped" ? stoppedWarning(name, health, stack) : health && warningAbout(name, health, stack);
     if (hasEnded && asksHost && !isOverridden("ended-job"))
       return pulumi.log.error(`${warning}\nTo deploy and leave it so, set PULUMI_TPU_OVERRIDE=ended-job.`, parent);
     if (warning) return pulumi.log.warn(warning, parent);
     if (isPreview) return;
-    const state = fresh ? { running: "running", finished: "done" }[fresh.phase] : (health?.state ?? "unchanged");
+    const state = health?.state ?? "unchanged";
     await pulumi.log.info(`The job "${name}" is ${state}.\nIts log: ${ownCommand(stack, "logs", name, "-f")}`, parent);
   };
   keepAliveFor(valueOf(step.resource.urn).then(announce));

@@ -1,6 +1,6 @@
 // What makes a service the job that it is. A change to any of it starts the job again, also one that is done.
 import * as pulumi from "@pulumi/pulumi";
-import type { EndingInputs } from "../../lifecycle/hosts/ending";
+import type { EndingInputs, EndingProps } from "../../lifecycle/hosts/ending";
 import { plainPath } from "../../lifecycle/hosts/placed";
 import type { LogPlace } from "../../remote/auto-release";
 import type { Job } from "../../remote/steps";
@@ -20,6 +20,7 @@ export interface Running {
   readonly restartOn?: readonly unknown[];
   readonly background?: boolean;
   readonly timeLimitSeconds?: number;
+  readonly takesTurns?: boolean;
 }
 
 /** By the names that the preview gives them. They are in users' state, so none may change. */
@@ -41,12 +42,13 @@ export class Ending extends LifecycleResource<EndingInputs> {
   /** These are absent under mocks. */
   declare readonly run: pulumi.Output<string | undefined>;
   declare readonly done: pulumi.Output<boolean | undefined>;
+  declare readonly aside: pulumi.Output<EndingProps["aside"]>;
   declare readonly ranSeconds: pulumi.Output<number | undefined>;
   declare readonly log: pulumi.Output<LogPlace | undefined>;
   declare private readonly note: pulumi.Output<string | undefined>;
 
   constructor(name: string, inputs: GivenFields<EndingInputs>, parent: pulumi.Resource) {
-    super("Ending", name, inputs, ["run", "done", "ranSeconds", "log", "note"], disposable(parent));
+    super("Ending", name, inputs, ["run", "done", "aside", "ranSeconds", "log", "note"], disposable(parent));
     this.note.apply((note) => note && void pulumi.log.warn(note, parent));
   }
 }
@@ -60,7 +62,7 @@ export function declareEnding(
   again: boolean,
 ) {
   const { nodes = [], group, user, site, runtime } = access;
-  const { workers, restartOn, background, timeLimitSeconds } = service;
+  const { workers, restartOn, background, timeLimitSeconds, takesTurns } = service;
   const onHosts = {
     version: {
       marks: marksOfJob(access, service),
@@ -73,7 +75,7 @@ export function declareEnding(
       ...{ workers, group, user, incarnation: incarnationOf(access) },
     },
   };
-  const own = { name, slice: sliceOf(access), stack: stackName(), google: site?.google, background, again };
+  const own = { name, slice: sliceOf(access), stack: stackName(), google: site?.google, background, takesTurns, again };
   const timed = timeLimitSeconds === undefined ? {} : { isTimed: true };
   return new Ending(`${name}-ending`, { ...own, ...timed, ...(access.slices !== 0 && onHosts) }, parent);
 }

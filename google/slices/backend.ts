@@ -111,8 +111,9 @@ export interface Booking {
   readonly limitSeconds?: number;
   /** How its reservation was made. */
   readonly reservationMode?: ReservationMode;
-  /** Only on Compute Engine. */
+  /** These two are only for Compute Engine. */
   readonly bootDiskSizeGb?: number;
+  readonly preemptionNotice?: boolean;
   /** Its scopes are URLs. */
   readonly machine?: MachineOptions;
 }

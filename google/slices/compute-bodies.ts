@@ -2,6 +2,7 @@
 // The inputs of Google's provider are made from these too, so values that may then be outputs are only passed on.
 import type { Capacity } from "../../catalog/capacity";
 import { ON_COMPUTE, ONE_THREAD_MACHINES } from "../../catalog/compute";
+import { LONG_NOTICE_SECONDS } from "../../catalog/notice";
 import type { Slice } from "../../catalog/shapes";
 import type { Booking, MachineRequest } from "./backend";
 
@@ -12,12 +13,19 @@ const ALL_SCOPES = ["https://www.googleapis.com/auth/cloud-platform"];
 /** Google would make a lost host again by itself, unproven and with nothing installed. */
 const NO_REPAIR = { defaultActionOnFailure: "DO_NOTHING" };
 
-function schedulingOf(capacity: Capacity, { maxRunSeconds, limitSeconds, reservationMode }: Booking) {
+function schedulingOf(capacity: Capacity, booking: Booking) {
+  const { maxRunSeconds, limitSeconds, reservationMode, preemptionNotice } = booking;
   const endsAfter = (seconds: number) => ({ instanceTerminationAction: "DELETE", maxRunDuration: { seconds } });
   const standard = { provisioningModel: "STANDARD", ...(limitSeconds && endsAfter(limitSeconds)) };
   const models = {
     "on-demand": standard,
-    spot: { provisioningModel: "SPOT", preemptible: true, automaticRestart: false, instanceTerminationAction: "STOP" },
+    spot: {
+      provisioningModel: "SPOT",
+      preemptible: true,
+      automaticRestart: false,
+      instanceTerminationAction: "STOP",
+      ...(preemptionNotice && { preemptionNoticeDuration: { seconds: LONG_NOTICE_SECONDS } }),
+    },
     "flex-start": { provisioningModel: "FLEX_START", ...endsAfter(limitSeconds ?? maxRunSeconds) },
     // Google's page compute/docs/instances/provisioning-models has this for long reservations too.
     reserved:

@@ -39,15 +39,14 @@ export async function publishedHealth(
   return run && health?.run && health.run !== run ? undefined : health;
 }
 
-/** Whether the hosts say that a run has succeeded. The run of a service from an earlier release is its token. */
-export async function isPublishedAsDone(
+/** What the hosts say of a run. The run of a service from an earlier release is its token. */
+export async function publishedOfRun(
   slices: readonly SliceBackend[],
   hosts: number,
   { run, ...place }: Omit<ServicePlace, "token">,
-): Promise<boolean> {
+): Promise<ServiceHealth | undefined> {
   const entries = (await attributesOf(slices, hosts, place)).flatMap((all) => Object.entries(all));
-  return entries.some(([key, value]) => {
-    const health = readPublished([value]);
-    return health?.state === "done" && (health.run ?? key.replace(/^service-/, "")) === run;
-  });
+  const isOfRun = ([key, value]: [string, string]) =>
+    (readPublished([value])?.run ?? key.replace(/^service-/, "")) === run;
+  return readPublished(entries.filter(isOfRun).map(([, value]) => value));
 }

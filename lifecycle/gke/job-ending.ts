@@ -5,6 +5,7 @@ import { Failure } from "../../catalog/faults/failure";
 import { succeededRun } from "../../google/jobs";
 import type { Kubernetes, ObjectName } from "../../google/kubernetes";
 import { ENDED, VERSIONS, type Ended } from "../../google/objects";
+import { stoppedWarning } from "../../remote/health-words";
 import { lifecycleKind } from "../../state/lifecycle-types";
 import { nameOf } from "../../state/stack";
 import { asksToReplace, savedResources } from "../common/engine";
@@ -36,7 +37,7 @@ export interface JobEndingProps extends JobEndingInputs, Checked {
   readonly note?: string;
 }
 
-type Found = Pick<JobEndingProps, "doneRun" | "ended">;
+type Found = Pick<JobEndingProps, "doneRun" | "ended"> & { readonly isStopped?: boolean };
 
 /** The job's notice stands behind its JobSet, so it has the marks of the last run that was started. */
 async function wasStarted(olds: Partial<JobEndingProps>, { stack, component, jobSet, run, marks }: JobEndingProps) {
@@ -55,7 +56,11 @@ async function look(cluster: Kubernetes, olds: Partial<JobEndingProps>, news: Jo
   const live = await cluster.metadataOf(news.jobSet);
   if (live) {
     if (live.annotations?.[VERSIONS.JobSet] !== run) return {};
-    return { ended: live.annotations[ENDED] as Ended | undefined, doneRun: await succeededRun(cluster, news.jobSet) };
+    const [ended, isStopped] = [
+      live.annotations[ENDED] as Ended | undefined,
+      JOB_ANNOTATIONS.stopped in live.annotations,
+    ];
+    return { ended, isStopped, doneRun: await succeededRun(cluster, news.jobSet) };
   }
   if (olds.doneRun === run) return { doneRun: run, ended: "done" };
   // An unfinished job that has gone with its cluster or its namespace starts again.
@@ -79,11 +84,14 @@ async function check(olds: Partial<JobEndingProps>, news: JobEndingProps) {
   const before = canLook ? { ...olds, doneRun: await doneElsewhere(olds, news) } : olds;
   const [found] = canLook ? await lookInto(news, async (cluster) => [await look(cluster, before, news)]) : [];
   const { doneRun, ended = "" } = found ?? (olds.run === news.run ? before : {});
-  const again = pulumiCommand(news.stack.name.split("/").at(-1), "up", "--replace", `**:JobSet::${name}`);
+  const stack = news.stack.name.split("/").at(-1);
+  const again = pulumiCommand(stack, "up", "--replace", `**:JobSet::${name}`);
   const note =
     ended === "removed"
       ? `The JobSet of the job "${name}" was deleted from outside, and it may have succeeded, so it does not run again by itself. To run it: ${again}`
-      : undefined;
+      : found?.isStopped
+        ? stoppedWarning(name, { onRequest: true }, stack)
+        : undefined;
   return { inputs: checked({ ...news, doneRun, ended, note }) };
 }
 
@@ -93,7 +101,9 @@ export const jobEndingProvider: Provider<JobEndingProps, Outputs> = {
   check: (olds, news) =>
     check(olds, news).catch((error: unknown) => refusal("", wordsFor(Failure.from(error), "cluster"))),
   // A success alone is no change, as the engine saves the checked inputs anyway.
-  diff: async (_id, olds, news) => ({ changes: !isBeingAsked(news) && olds.ended !== news.ended }),
+  diff: async (_id, olds, news) => ({
+    changes: !isBeingAsked(news) && changed(olds, news, ["ended", "note"]).length > 0,
+  }),
   create: async ({ ended, note }) => ({ id: "ending", outs: { ended, note } }),
   update: async (_id, _olds, { ended, note }) => ({ outs: { ended, note } }),
 };

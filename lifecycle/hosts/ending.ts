@@ -1,12 +1,13 @@
-// Whether a job has succeeded. Its hosts know that only while they live, so it is read from Google and kept in the state.
+// Whether a job has succeeded, or has been set aside. Its hosts know that only while they live, so it is read from Google and kept in the state.
 import { isDeepStrictEqual } from "node:util";
 import { digest } from "../../catalog/digest";
 import { Failure } from "../../catalog/faults/failure";
-import { isLoggedAsDone, loggedSeconds, logPlaceOf } from "../../google/endings";
+import { loggedRest, loggedSeconds, logPlaceOf } from "../../google/endings";
 import { openSlice } from "../../google/slices";
-import { isPublishedAsDone } from "../../google/slices/services";
+import { publishedOfRun } from "../../google/slices/services";
 import type { LogPlace } from "../../remote/auto-release";
 import { warn } from "../../remote/say";
+import type { Rest } from "../../remote/steps";
 import { changed, checked, connect, isBeingAsked, isKnown, randomMark } from "../common/provider";
 import type { Checked, GoogleProps, Provider } from "../common/provider";
 import { earlierJobs, isSameJob, type JobVersion } from "./earlier";
@@ -33,6 +34,7 @@ export interface EndingInputs {
   readonly version?: JobVersion;
   readonly place?: JobPlace;
   readonly background?: boolean;
+  readonly takesTurns?: boolean;
   /** Set if it has a time limit. */
   readonly isTimed?: boolean;
   /** Set if the user has asked for it to run again. */
@@ -43,6 +45,8 @@ export interface EndingProps extends EndingInputs, Checked {
   /** A random mark for this version of the job, under which its success is recorded. */
   readonly run: string;
   readonly done: boolean;
+  /** Set if it is not done, and is not to start on new hosts either. */
+  readonly aside?: Exclude<Rest, "done">;
   /** When the deploy began that first brought the job, or brought it anew after it had succeeded. A run's cost counts from then. */
   readonly begunAt?: string;
   /** How long a job with a time limit has run on earlier hosts. */
@@ -52,7 +56,7 @@ export interface EndingProps extends EndingInputs, Checked {
   readonly note?: string;
 }
 
-type Outputs = Pick<EndingProps, "run" | "done" | "ranSeconds" | "log"> & { readonly settings: string };
+type Outputs = Pick<EndingProps, "run" | "done" | "aside" | "ranSeconds" | "log"> & { readonly settings: string };
 
 async function check(olds: Partial<EndingProps>, { again, ...news }: EndingProps) {
   const before = olds.run ? olds : await inherited(news);
@@ -80,36 +84,43 @@ async function inherited({ name, slice, stack, version }: EndingProps): Promise<
   return { note };
 }
 
-async function endingOf(
-  before: EndingProps,
-  news: EndingProps,
-): Promise<Pick<EndingProps, "done" | "ranSeconds" | "note">> {
-  const { run, done = false, place = news.place } = before;
+type Found = Pick<EndingProps, "done" | "aside" | "ranSeconds" | "note">;
+
+/** A stop that nobody has asked for, as at a shutdown, does not last. */
+function restOf(word: string | undefined, { takesTurns }: EndingProps): Found {
+  const isAside = word === "stopped" || (word === "failed" && takesTurns);
+  return { done: word === "done", ...(isAside && { aside: word }) };
+}
+
+async function endingOf(before: EndingProps, news: EndingProps): Promise<Found> {
+  const { run, place = news.place } = before;
   const { google, name } = news;
-  if (done || !google || !isKnown(google)) return { done };
+  const kept = restOf(before.done ? "done" : before.aside, news);
+  if (!google || !isKnown(google)) return kept;
   const client = connect(google);
-  if (place && isKnown(place.nodes)) {
-    const slices = place.nodes.map((node) => openSlice(client, placeOf({ ...node, google })));
-    if (await isPublishedAsDone(slices, place.hostsInSlice, { ...place, run }).catch(() => false))
-      return { done: true };
-  }
+  const nodes = place && isKnown(place.nodes) ? place.nodes : [];
+  const slices = nodes.map((node) => openSlice(client, placeOf({ ...node, google })));
+  const health = await publishedOfRun(slices, place?.hostsInSlice ?? 1, { ...place, run }).catch(() => undefined);
+  const published = health && restOf(health.state === "stopped" && !health.onRequest ? "" : health.state, news);
   // Hosts that live on know best, and Google allows few reads of a log.
-  if (isDeepStrictEqual(before.place, news.place)) return { done };
+  if (published?.done || isDeepStrictEqual(before.place, news.place)) return published ?? kept;
   try {
     const project = google.project ?? "";
     const logged = news.isTimed && (await loggedSeconds(client, project, run));
     const timed = logged && { ranSeconds: Math.max(logged, before.ranSeconds ?? 0) };
-    return { done: await isLoggedAsDone(client, project, run), ...timed };
+    const word = await loggedRest(client, project, run);
+    return { ...(word ? restOf(word, news) : (published ?? kept)), ...timed };
   } catch (error) {
     const subject = `If the job "${name}" has succeeded on earlier hosts it runs again, and its time there does not count, as Cloud Logging cannot be read:`;
-    return { done, note: Failure.from(error).with({ subject, fix: "Get roles/logging.viewer." }).message };
+    const note = Failure.from(error).with({ subject, fix: "Get roles/logging.viewer." }).message;
+    return (published ?? kept).done ? { done: true } : { ...(published ?? kept), note };
   }
 }
 
-function outputsOf({ run, done, ranSeconds, log, name, place, background }: EndingProps): Outputs {
+function outputsOf({ run, done, aside, ranSeconds, log, name, place, background }: EndingProps): Outputs {
   const { nodes = [], incarnation, user, workers, group } = place ?? {};
   const settings = digest([name, nodes.length, incarnation, user, workers, group, background]);
-  return { run, done, ...(ranSeconds && { ranSeconds }), log, settings };
+  return { run, done, ...(aside && { aside }), ...(ranSeconds && { ranSeconds }), log, settings };
 }
 
 export const endingProvider: Provider<EndingProps, Outputs> = {

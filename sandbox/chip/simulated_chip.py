@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import simulated_bounds
+import simulated_metrics
 
 ROOT = os.environ.get("PULUMI_TPU_ROOT", "/nonexistent")
 MULTISLICE = {"NUM_SLICES": "1", "SLICE_ID": "0"}
@@ -89,6 +90,10 @@ def take(group: Group | None = None) -> None:
         raise failure("The TPU is already in use by another process probably owned by another user.")
     with suppress(FileNotFoundError):
         os.open(lock, os.O_WRONLY | os.O_CREAT, 0o644)
+    # Hosts share this machine's loopback, so each serves at its own address. Only the first of its processes can.
+    with suppress(OSError):
+        if group:
+            simulated_metrics.serve(group.address, len(device_nodes()), group.local_devices)
 
 
 def failure(reason: str) -> RuntimeError:

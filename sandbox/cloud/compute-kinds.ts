@@ -72,7 +72,8 @@ const instanceTemplates: Kind = {
     scheduling.instanceTerminationAction ||= undefined;
     // The API takes a 64-bit number as a number or as text, and always gives text.
     for (const { initializeParams: boot = {} } of disks) boot.diskSizeGb &&= String(boot.diskSizeGb);
-    if (scheduling.maxRunDuration) scheduling.maxRunDuration.seconds = String(scheduling.maxRunDuration.seconds);
+    for (const duration of [scheduling.maxRunDuration, scheduling.preemptionNoticeDuration].filter(Boolean))
+      duration.seconds = String(duration.seconds);
     for (const [at, nic] of networkInterfaces.entries()) nic.name = `nic${at}`;
   },
 };

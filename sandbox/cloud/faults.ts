@@ -30,7 +30,8 @@ export const FAULTS: Readonly<Record<string, string>> = {
   "iap-denied": "The caller may not open tunnels through IAP",
   "iap-drop": "Each tunnel through IAP drops once, after =MEGABYTES, and what is on its way is lost",
   preempt: "Once: Google takes back every spot slice, or the node or GKE pool =NAME",
-  notice: "A preemption is announced to its hosts, which are shut down in order =SECONDS later, and get 30 s for that",
+  notice:
+    "A preemption is announced to its hosts, which are shut down in order =SECONDS later or after their preemptionNotice, and get 30 s for that",
   maintenance: "The hosts' metadata announces maintenance",
   vanish: "Once: somebody deletes every node, or the node =NAME",
   repair: "Once: every node is under repair for =SECONDS, and comes back with new external addresses",

@@ -70,7 +70,9 @@ export class ApiServer {
   private readonly routes: { method: string; pattern: RegExp; handler: Handler }[] = [];
   private readonly server: Server = createServer((request, response) => {
     void this.answer(request).then(([code, body]) => {
-      response.writeHead(code, { "content-type": "application/json" }).end(JSON.stringify(body ?? {}));
+      if (body instanceof Uint8Array)
+        response.writeHead(code, { "content-type": "application/octet-stream" }).end(body);
+      else response.writeHead(code, { "content-type": "application/json" }).end(JSON.stringify(body ?? {}));
     });
   });
 
@@ -113,7 +115,9 @@ export class ApiServer {
       const params = Object.fromEntries(parts.map(([name, value]) => [name, decodeURIComponent(value)]));
       const request = { method: route.method, path, params, query, headers: incoming.headers, body };
       const answer = async () => {
-        const given = structuredClone(await route.handler(request));
+        const made = await route.handler(request);
+        if (made instanceof Uint8Array) return made;
+        const given = structuredClone(made);
         log("answer", incoming, given ?? {});
         return given;
       };

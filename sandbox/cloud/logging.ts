@@ -12,15 +12,16 @@ const ENTRY = {
 /** An entry can be listed only a moment after it was written. */
 const DELAY_MS = 300;
 
-/** Only comparisons that are joined by AND. A part of a path may be in quotes. */
+/** Only comparisons and tests for a field, which are joined by AND. A part of a path may be in quotes. */
 function passes(entry: Json, filter: string): boolean {
   return filter.split(" AND ").every((term) => {
-    const [, path = "", operator, text = ""] = /^([\w."]+)(=|>=)"(.*)"$/.exec(term) ?? [];
+    const [, path = "", operator, text = ""] = /^([\w."]+)(=|>=|:\*$)(?:"(.*)")?$/.exec(term) ?? [];
     if (!operator) throw new ApiError(400, `Unparseable filter: syntax error at '${term}'.`);
     const value = path
       .replaceAll('"', "")
       .split(".")
       .reduce((inner, key) => inner?.[key], entry);
+    if (operator === ":*") return value !== undefined;
     return operator === "=" ? value === text : value >= text;
   });
 }

@@ -1,6 +1,8 @@
 // Buckets and data disks. What they hold is kept in the sandbox's folder, where it outlives any host.
 import {
+  createReadStream,
   existsSync,
+  lstatSync,
   mkdirSync,
   readdirSync,
   readlinkSync,
@@ -10,6 +12,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
+import { buffer } from "node:stream/consumers";
 import { unplugMounts } from "../hosts/system";
 import type { Cloud, Service } from "./cloud";
 import { fullName } from "./compute-names";
@@ -96,7 +99,7 @@ function objectsUnder(folder: string, prefix = ""): string[] {
   return prefix && names.length === 0 ? [prefix] : names;
 }
 
-/** Cloud Storage's buckets. Their objects can be listed and deleted, but are read and written only through a mount. */
+/** Cloud Storage's buckets. Their objects can be listed, read and deleted, but are written only through a mount. */
 export const storage: Service = (cloud) => {
   cloud.env.GOOGLE_STORAGE_CUSTOM_ENDPOINT = `${cloud.api.url}/storage/v1/`;
   const buckets = cloud.table("buckets");
@@ -106,14 +109,34 @@ export const storage: Service = (cloud) => {
   };
   const folderOf = (request: ApiRequest) => bucketFolder(cloud, find(request).name);
   const objectsIn = (request: ApiRequest) => objectsUnder(folderOf(request));
-  cloud.api.on("GET /storage/v1/b/{name}/o", (request) =>
-    page(
+  const describe = (request: ApiRequest, name: string) => {
+    const status = lstatSync(join(folderOf(request), name), { throwIfNoEntry: false });
+    if (!status) throw new ApiError(404, `No such object: ${request.params.name}/${name}`);
+    const [size, generation] = [status.isFile() ? status.size : 0, status.ino].map(String);
+    return { bucket: request.params.name, name, size, generation };
+  };
+  cloud.api.on("GET /storage/v1/b/{name}/o", (request) => {
+    const names = objectsIn(request).filter((name) => name.startsWith(request.query.get("prefix") ?? ""));
+    return page(
       "items",
-      objectsIn(request).map((name) => ({ name })),
+      names.sort().map((name) => describe(request, name)),
       request,
       OBJECTS_PER_PAGE,
-    ),
-  );
+    );
+  });
+  cloud.api.on("GET /storage/v1/b/{name}/o/{object}", async (request) => {
+    const { params, query, headers } = request;
+    const object = describe(request, params.object ?? "");
+    if ((query.get("generation") ?? object.generation) !== object.generation)
+      throw new ApiError(404, "No such object.");
+    if (query.get("alt") !== "media") return object;
+    const [start, end] =
+      /^bytes=(\d+)-(\d+)$/
+        .exec(headers.range ?? "")
+        ?.slice(1)
+        .map(Number) ?? [];
+    return buffer(createReadStream(join(folderOf(request), object.name), { start, end }));
+  });
   cloud.api.on("DELETE /storage/v1/b/{name}/o/{object}", (request) => {
     const { name, object = "" } = request.params;
     if (!objectsIn(request).includes(object)) throw new ApiError(404, `No such object: ${name}/${object}`);

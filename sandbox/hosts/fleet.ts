@@ -141,11 +141,11 @@ export class Fleet {
   }
 
   /** What comes before a preemption, with the fault `notice`. Source: Google's compute/docs/instances/spot. */
-  async giveNotice(ids: readonly string[]): Promise<void> {
+  async giveNotice(ids: readonly string[], askedSeconds = 0): Promise<void> {
     const notice = this.cloud.fault("notice");
     const hosts = notice ? ids.flatMap((id) => this.hosts.get(id) ?? []) : [];
     for (const host of hosts) host.isPreempted = true;
-    if (hosts.length > 0) await sleep(Number(notice?.value ?? 0) * 1000);
+    if (hosts.length > 0) await sleep(Number(notice?.value ?? askedSeconds) * 1000);
     await Promise.all(hosts.map(({ root }) => shutDown(root)));
   }
 

@@ -66,7 +66,7 @@ class TpuJob:
         if verdict != "crashed":
             return verdict
         kind = outcome.read_outcome((self.folder / "message-0").read_text())["finding"][0]
-        return "out of time" if kind == "time-limit" else verdict
+        return {"time-limit": "out of time", "hung": "hung"}.get(kind, verdict)
 
     def is_ready(self):
         return (self.folder / "started-0").exists()
@@ -95,7 +95,8 @@ class SliceService:
             return "done"
         if "timeLimitSeconds" in health.read(self.folder):
             return "out of time"
-        return "crashed" if health.read_history(self.folder)["due"] else "again"
+        history = health.read_history(self.folder)
+        return history["crash"].get("reason", "crashed") if history["due"] else "again"
 
     def is_ready(self):
         return not readiness.not_ready({0: self.watch.look()}, self.readiness)

@@ -16,6 +16,7 @@ from agent.failure import HostFailure
 from agent.jobs import health, services
 
 JAX_LINE = "echo 'W0101 preemption_notifier.cc:89] SIGTERM caught at 2027-01-01'"
+EACH_SECOND = {"log": "step", "everySeconds": 1}
 FOREVER = "while :; do sleep 0.1; done"
 
 
@@ -65,6 +66,11 @@ def until(holds):
         ("false", {"timeLimitSeconds": 600}, "crashed"),
         (FOREVER, {"timeLimitSeconds": 1}, "out of time"),
         (f"trap '' TERM; {FOREVER}", {"timeLimitSeconds": 1, "stopSeconds": 1}, "out of time"),
+        (f"printf st; sleep 0.2; echo ep; {FOREVER}", {"progress": EACH_SECOND}, "hung"),
+        ("echo step; while :; do echo alive; sleep 0.1; done", {"progress": EACH_SECOND}, "hung"),
+        (FOREVER, {"progress": {**EACH_SECOND, "firstSeconds": 1}}, "hung"),
+        ("echo compiling; sleep 4; echo step", {"progress": EACH_SECOND}, "done"),
+        ("for _ in $(seq 20); do echo step; sleep 0.2; done", {"progress": EACH_SECOND}, "done"),
     ],
 )
 def test_how_a_run_ends(run, command, settings, ending):
@@ -84,6 +90,13 @@ def test_a_program_saves_at_its_time_limit_and_is_not_done(run, tmp_path):
     runner = run(f"trap 'touch {tmp_path}/saved; exit 0' TERM; {FOREVER}", timeLimitSeconds=2)
     assert runner.ending() == "out of time"
     assert (tmp_path / "saved").exists()
+
+
+def test_a_hung_program_leaves_its_stack_in_the_log(run):
+    script = "import time\ndef wait_for_data(): time.sleep(600)\nprint('step')\nwait_for_data()"
+    runner = run(f'{sys.executable} -c "{script}"; true', progress=EACH_SECOND)
+    assert runner.ending() == "hung"
+    assert "line 2 in wait_for_data" in runner.log.read_text()
 
 
 def test_a_service_counts_its_earlier_runs_and_does_not_start_once_its_time_is_up(tmp_path):

@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import time
 
 import pytest
@@ -174,3 +175,31 @@ def test_the_first_crash_is_blamed_and_never_a_pod_that_kubernetes_ended():
     preempted = pod("preempted", 137, 1, "DisruptionTarget")
     assert job_watch.first_crash([preempted]) is None
     assert job_watch.first_crash([preempted, pod("peer", 1, 4), pod("stopped", 143, 2), pod("it", 1, 3)])[0] == "it"
+
+
+STANDING = f"{sys.executable} -c 'import time\ndef {{0}}(): time.sleep(600)\n{{0}}()'"
+PROGRESS = {"progress": {"log": "step", "everySeconds": 1}, "stopSeconds": 1}
+
+
+def test_progress_in_one_pod_counts_for_all(start):
+    steps, request = "for _ in $(seq 25); do echo step; sleep 0.2; done", {"hosts": 2, **PROGRESS}
+    pods = [start(0, "echo step; sleep 5", **request), start(1, steps, **request)]
+    assert [pod.wait(60) for pod in pods] == [0, 0]
+
+
+def test_the_pod_whose_stack_differs_is_named_and_each_keeps_its_log(start, tmp_path):
+    scripts = [STANDING.format("add_up"), STANDING.format("load"), f"echo step; {STANDING.format('add_up')}"]
+    pods = [start(at, script, hosts=3, keptLog=f"{tmp_path}/kept", **PROGRESS) for at, script in enumerate(scripts)]
+    assert pods[2].wait(60) == 134
+    kind, evidence, _ = outcome.read_outcome((tmp_path / "message-2").read_text())["finding"]
+    assert (kind, evidence.split(", ")[-1]) == ("hung", "and worker 1 stood elsewhere than the rest")
+    pods[1].terminate()
+    pods[1].wait(60)
+    [kept] = (tmp_path / "kept").glob("worker-1-*.log")
+    assert "in load" in kept.read_text()
+
+
+def test_a_hang_is_found_after_the_pod_that_prints_has_finished(start, tmp_path):
+    pods = [start(0, "sleep 1; echo step", **PROGRESS), start(1, "sleep 600", **PROGRESS)]
+    assert [pod.wait(60) for pod in pods] == [0, 1]
+    assert outcome.read_outcome((tmp_path / "message-1").read_text())["finding"][0] == "hung"

@@ -10,7 +10,8 @@ from agent import layout, output
 from agent.diagnosis import describe
 from agent.failure import Finding, HostFailure, StepFailure
 from agent.jobs import health, launch, log, readiness, transfer
-from agent.jobs.gang import Ending, Gang
+from agent.jobs.gang import GIVE_UP, GO, Ending, Gang
+from agent.supervision.kept import KeptCopy
 from agent.supervision.signs import Cause, Signs
 from agent.transport.worker import Host
 
@@ -94,10 +95,10 @@ def test_the_first_formats_history_is_read_from_its_log(tmp_path):
 def test_the_first_host_hears_who_crashed_and_decides_for_all():
     with socket.create_server(("127.0.0.1", 0)) as free:
         spec = {"workers": [2, 3, 300], "token": "secret", "address": "127.0.0.1", "port": free.getsockname()[1]}
-    for starts in (False, True):
+    for order in (GIVE_UP, GO):
         with ThreadPoolExecutor(3) as pool:
-            gang = list(pool.map(lambda worker, starts=starts: Gang(spec, worker, lambda: starts), spec["workers"]))
-        assert [member.starts for member in gang] == [starts] * 3
+            gang = list(pool.map(lambda worker, order=order: Gang(spec, worker, lambda: order), spec["workers"]))
+        assert [member.order for member in gang] == [order] * 3
         gang[2].break_off(Ending(Cause.CRASHED, 300, 137))
         assert not gang[0].holds(60)
         with ThreadPoolExecutor() as pool:
@@ -168,7 +169,7 @@ def test_a_follower_loses_nothing_to_rotation(tmp_path, monkeypatch):
 
 
 def test_a_logs_copy_waits_for_its_mount(tmp_path):
-    kept = log.KeptCopy(tmp_path / "mount/job", 3)
+    kept = KeptCopy(tmp_path / "mount/job", 3)
     log.Log(tmp_path, kept).write(b"early\n")
     assert not (tmp_path / "mount").exists()
     kept.open()

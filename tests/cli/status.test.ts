@@ -133,6 +133,8 @@ test("the command in that warning starts it again", async () => {
   const [, command] = /Start it again: (.*)/.exec((await project.cli("status")).stdout) ?? [];
   succeeded(await project.cli("run", "rm", "-f", "crash"));
   expect(existsSync(homePath(project, "crash", 1))).toBe(false);
-  expect(succeeded(await sh(`${command} --yes --skip-preview`)).text).toContain('The job "My job" is running.');
-  expect(starts()).toBe(3);
+  const { text } = succeeded(await sh(command.replace("npx pulumi-tpu", '"$@"')));
+  expect(text).toContain('The job "My job" is starting.');
+  await statusOnce("running");
+  await until(() => starts() === 3);
 });

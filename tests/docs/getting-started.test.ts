@@ -79,13 +79,15 @@ describe.each([
       expect(await project.cli("status")).toMatchObject({ code: 1, text: expect.stringMatching(/train +crashing/) });
     });
 
-    test("every command calls a preempted slice so, and `logs` says where the log has been kept", async () => {
+    test("every command calls a preempted slice so, and `logs` reads the bucket", async () => {
       await project.faults("preempt");
       const results = await Promise.all(
-        [["status"], ["doctor"], ["run", "true"], ["cp", ":a", "."], ["logs"]].map((args) => project.cli(...args)),
+        [["status"], ["doctor"], ["run", "true"], ["cp", ":a", "."]].map((args) => project.cli(...args)),
       );
       for (const { code, text } of results) expect([code, text]).toEqual([1, expect.stringContaining("is preempted")]);
-      expect(results.at(-1)?.text).toMatch(/kept in gs:\/\/checkpoints-\w+\/logs\/train\//);
+      const { text, stdout } = succeeded(await project.cli("logs", "--tail", "all"));
+      expect(text).toMatch(/is preempted[^]*copy in gs:\/\/checkpoints-\w+\/logs\/train\//);
+      expect(stdout).toContain("NameError");
     });
   } else {
     test("the job saves at a preemption, ends right in another zone, and gives its slice back", async () => {
@@ -126,7 +128,7 @@ describe.each([
       ]);
       expect(succeeded(status).stdout).toMatch(/^train +parked[^]*^train +done/m);
       expect(run).toMatchObject({ code: 1, text: expect.stringContaining("is parked") });
-      expect(logs.text).toMatch(/is parked[^]*kept in gs:/);
+      expect(logs.text).toMatch(/is parked[^]*copy in gs:/);
     });
   }
 

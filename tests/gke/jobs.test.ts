@@ -65,6 +65,9 @@ beforeAll(async () => {
     workloadIdentityConfig: { workloadPool: "sandbox-project.svc.id.goog" },
     addonsConfig: { gcsFuseCsiDriverConfig: { enabled: true } },
   });
+  const iamConfiguration = { uniformBucketLevelAccess: { enabled: true } };
+  const bucket = { name: "work", location: "europe-west4", iamConfiguration };
+  await google(project, "POST", "storage/v1/b?project=sandbox-project", bucket);
   const { endpoint } = kubeOf(project);
   for (const chart of ["jobset", "kueue"])
     await google(project, "POST", "sandbox/gke/charts", { endpoint, chart, installed: true });
@@ -92,7 +95,7 @@ test("further jobs are queued and say why, and the one that runs is left alone",
   );
   expect(await status()).toEqual(
     expect.arrayContaining([
-      { name: "train", state: "running", hosts: 4, restarts: 0 },
+      expect.objectContaining({ name: "train", state: "running", hosts: 4, restarts: 0 }),
       expect.objectContaining({ name: "usual", state: "queued", reason: expect.stringContaining("16 more needed") }),
     ]),
   );
@@ -184,6 +187,37 @@ test("a job that asks for it starts again with no restart allowed, is ready by i
   await kube.call("DELETE", `${NAMESPACE}/secrets/theirs`);
 });
 
+test("a job is stopped and started again by hand, a hang is a crash, and `logs` has the earlier attempts", async () => {
+  const script = `
+    echo attempt on $PULUMI_TPU_WORKER; echo >> /checkpoints/attempts-$PULUMI_TPU_WORKER
+    python -c 'import jax, time; jax.devices(); print("step")
+while not __import__("os").path.exists("/checkpoints/hang"): print("step"); time.sleep(0.5)
+time.sleep(600)'`;
+  const args =
+    'slices: 1, stopSeconds: 1, logDirectory: "/checkpoints/logs", readiness: { log: "step" }, progress: { log: "step", everySeconds: 15 }';
+  await project
+    .program(`${BASE} unchecked("hanger", { ${args}, command: ${JSON.stringify(script)} });`)
+    .engine.up("--skip-preview");
+  // The job that this deploy has removed had the time for a last save.
+  expect(existsSync(inBucket("last-save"))).toBe(true);
+  const seen = async () =>
+    JSON.parse((await sleep(1000).then(() => project.cli("status", "--json", "--chips"))).stdout);
+  await until(async () => (await seen()).chips[1]?.totalBytes);
+  expect((await seen()).jobs).toMatchObject([{ state: "running", lastOutputAt: expect.any(String) }]);
+
+  succeeded(await project.cli("stop"));
+  expect([await podsOf("hanger"), await status()]).toMatchObject([[], [{ state: "stopped" }]]);
+  expect((await project.engine.up("--skip-preview")).text).toContain('"hanger" has been stopped on request');
+  expect(await logs("--workers", "1", "--tail", "all")).toContain("[1] attempt on 1");
+
+  writeFileSync(inBucket("hang"), "");
+  succeeded(await project.cli("restart"));
+  await until(async () => (await seen()).jobs[0].state === "failed");
+  expect((await status())[0].reason).toContain('hung: it has hung, as no host has printed "step" for 15 s');
+  const log = await logs("--workers", "1", "--tail", "all");
+  expect([log.match(/attempt on 1/g)!.length, /line 3 in <module>/.test(log)]).toEqual([2, true]);
+});
+
 const SMALL = `
 const small = new tpu.TpuNodePool("small", {
   cluster, acceleratorType: "v5e-4", zone: "europe-west4-b", capacity: "spot", slices: 3, verify: { enabled: false },
@@ -216,10 +250,6 @@ describe("a deploy of jobs that must not go on", () => {
     await project.faults();
     shown = await project.cli("status");
     shown.stdout = flat(shown.stdout);
-  });
-
-  test("gives the job that it removes the time for a last save", () => {
-    expect(existsSync(inBucket("last-save"))).toBe(true);
   });
 
   test("keeps the program off chips that add up wrongly, with a fix for a node", () => {

@@ -88,7 +88,7 @@ describe("on two hosts, with no restart to spare", () => {
   });
 
   test("`up` fails while a job has failed, and says how to start it again", async () => {
-    expect(await project.upFails("--skip-preview")).toMatch(/"(\w+)" has failed[^]*--replace '\*\*::\1-service'/);
+    expect(await project.upFails("--skip-preview")).toMatch(/"(\w+)" has failed[^]*pulumi-tpu restart \1/);
   });
 
   test("an exit with 0 after a notice of maintenance is no end, but the next is", async () => {

@@ -1,30 +1,21 @@
 // Real JAX and Orbax, in a job and in what a user runs beside it.
-import { readdirSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { bucketFolder, processesOf, serviceLog } from "../support/jobs";
-import { Project, succeeded, until } from "../support/project";
+import { Project, REPO, succeeded, until } from "../support/project";
 
-// As Orbax teaches: on SIGTERM it saves, and then exits with 0.
+/** The docs' last checkpoint, once it is let go. It exits with 0 as MaxText does, and leaves the cores to other tests. */
 const TRAIN = `
-import os, sys, time, jax, numpy as np, orbax.checkpoint as ocp
+import os, time
 while not os.path.exists("go"):
     time.sleep(0.1)
-jax.distributed.initialize()
-with ocp.CheckpointManager(sys.argv[1], options=ocp.CheckpointManagerOptions(save_interval_steps=10**9)) as manager:
-    first = manager.latest_step() or 0
-    state = manager.restore(first, args=ocp.args.StandardRestore({"sum": np.zeros(1)})) if first else {"sum": np.zeros(1)}
-    print("resumed", first, "with", int(state["sum"][0]), "on", jax.device_count())
-    for step in range(first + 1, 10**9):
-        state = {"sum": state["sum"] + 1}
-        time.sleep(0.05)
-        manager.save(step, args=ocp.args.StandardSave(state))
-        if manager.reached_preemption(step):
-            manager.wait_until_finished()
-            sys.exit(0)
-`;
+${/```python\n([^]*?)```/.exec(readFileSync(join(REPO, "docs/health.md"), "utf8"))![1]}`
+  .replace("exit(143)", "exit(0)")
+  .replace("+ 1}", "+ 1}; time.sleep(0.05)");
 
 const PROGRAM = `
   const { access } = new tpu.TpuVm("train", {
-    acceleratorType: "v5e-4", zone: "us-west4-a", runtime: { packages: ["orbax-checkpoint"] }, quota: { enabled: false },
+    acceleratorType: "v5e-4", zone: "us-west4-a", capacity: "spot", runtime: { packages: ["orbax-checkpoint"] }, quota: { enabled: false },
   });
   const code = new tpu.SliceFiles("code", { access, source: "src" });
   const runs = new tpu.SliceMount("runs", { access, bucket: "runs" });
@@ -84,4 +75,13 @@ test("a bucket that is mounted with no limit for renames refuses to rename a fol
   const rename = `import os; os.makedirs("${bucket}/a/b"); os.rename("${bucket}/a", "${bucket}/c")`;
   succeeded(await project.ssh("sed -i 's/^[0-9]*/0/' $PULUMI_TPU_ROOT/run/systemd/*.mount"));
   expect((await python(rename)).text).toContain("[Errno 24] Too many open files");
+});
+
+test("in a preemption with a notice, Orbax finishes a last checkpoint", async () => {
+  const steps = () => readdirSync(bucket).filter((name) => /^\d+$/.test(name));
+  const before = steps();
+  succeeded(await project.ssh("sed -i 's/^[0-9]*/200000/' $PULUMI_TPU_ROOT/run/systemd/*.mount"));
+  await project.faults("notice=5", "preempt");
+  await until(() => project.nodes[0].state === "PREEMPTED");
+  expect(steps()).toHaveLength(before.length + 1);
 });

@@ -1,8 +1,10 @@
+import { once } from "node:events";
+import { connect } from "node:net";
 import { createHash, randomBytes } from "node:crypto";
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { listenersOf } from "../support/sockets";
-import { Project, succeeded, until } from "../support/project";
+import { CLI, Project, succeeded, until } from "../support/project";
 
 let project: Project;
 beforeEach(async () => (project = await Project.open()));
@@ -28,6 +30,22 @@ test.each(["tpu", "compute"])("a private slice of the API %s is deployed and use
   const file = join(project.dir, "ssh-config");
   succeeded(await project.cli("ssh-config", "--file", file));
   expect(succeeded(await project.start("ssh", "-F", file, "train-1", "cat note").ended).stdout).toBe("made\n");
+
+  // The host's own SSH server is a port that is sure to answer.
+  const forward = project.start(
+    process.execPath,
+    CLI,
+    "forward",
+    `${project.fleet.port}`,
+    "--worker",
+    "1",
+    "--local-port",
+    "0",
+  );
+  const [, port] = /127\.0\.0\.1:(\d+)/.exec(String(await once(forward.child.stdout!, "data")))!;
+  const socket = connect(Number(port), "127.0.0.1");
+  expect(String(await once(socket, "data"))).toMatch(/^SSH-2/);
+  await (socket.destroy(), forward.child.kill(), forward.ended);
 
   const relay = project.cloud.table("_iap");
   await project.file("data", randomBytes(50e6)).faults("iap-drop=20");

@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { google } from "./gke";
 import type { Project } from "./project";
 
 /** A path in the login user's home on a host. */
@@ -71,4 +72,10 @@ export function bucketFolder(project: Project, name: string): string {
   const folder = join(project.cloud.dir, "buckets", name);
   mkdirSync(folder, { recursive: true });
   return folder;
+}
+
+/** The same for a bucket that Cloud Storage's API is to know too. */
+export async function makeBucket(project: Project, name: string): Promise<string> {
+  await google(project, "POST", "storage/v1/b?project=sandbox-project", { name, location: "us-east5" });
+  return bucketFolder(project, name);
 }

@@ -74,7 +74,7 @@ test("behind a bastion, ssh jumps to the internal address, and both keys are pin
   const bastion = { host: "jump.test", user: "me", hostKey: "jump.test ssh-ed25519 AAAAjump" };
   const hosts = [{ address: "10.0.0.2", externalAddress: "192.0.2.1", hostKey: "ssh-ed25519 AAAAhost" }];
   const { files } = sshFilesFor([{ name: "Big Run", login: { user: "tpu", hosts, bastion } } as any], "/ssh");
-  expect(files.config).toMatch(/^Host big_run-0\n {2}HostName 10\.0\.0\.2\n[^]*ProxyJump big_run-bastion\n/m);
+  expect(files.hosts).toMatch(/^Host big_run-0\n {2}HostName 10\.0\.0\.2\n[^]*ProxyJump big_run-bastion\n/m);
   expect(files.known_hosts).toBe("big_run-bastion ssh-ed25519 AAAAjump\nbig_run-0 ssh-ed25519 AAAAhost\n");
 });
 

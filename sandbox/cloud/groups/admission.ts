@@ -69,6 +69,9 @@ export function admitGroup(cloud: Cloud, name: string, group: Json): void {
     refuse(
       "In a group, only standard and Flex-start VMs take a maximum run duration, with the termination action DELETE.",
     );
+  const notice = scheduling.preemptionNoticeDuration?.seconds;
+  if (notice && !(model === "SPOT" && ["0", "120"].includes(notice)))
+    refuse("preemptionNoticeDuration must be 0 or 120 seconds, and is only for Spot VMs.");
   if (model === "FLEX_START" && !(action === "DELETE" && scheduling.maxRunDuration))
     refuse("A Flex-start VM in a group needs a maximum run duration and the termination action DELETE.");
   const isReserved = properties.reservationAffinity?.consumeReservationType === "SPECIFIC_RESERVATION";

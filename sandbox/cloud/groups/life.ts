@@ -167,13 +167,14 @@ export function powerOff(cloud: Cloud, group: Json, instance: Json): void {
 export async function suffer(cloud: Cloud, group: Json): Promise<void> {
   const named = (kind: string) =>
     cloud.faults.find((fault) => fault.kind === kind && (fault.value ?? group.name) === group.name);
-  const model = shapeOf(cloud, group).properties.scheduling.provisioningModel;
+  const { provisioningModel: model, preemptionNoticeDuration } = shapeOf(cloud, group).properties.scheduling;
   const { phase } = lifeOf(cloud, group);
   const repair = cloud.fault("repair");
   if (named("vanish")) return remove(cloud, group);
   if ([...CREATING, "deleting"].includes(phase)) return;
   const isTaken = named("preempt") && (["SPOT", "FLEX_START"].includes(model) || named("preempt")?.value);
-  if (isTaken) await fleetOf(cloud).giveNotice(instancesOf(cloud, group).map(hostIdOf));
+  if (isTaken)
+    await fleetOf(cloud).giveNotice(instancesOf(cloud, group).map(hostIdOf), preemptionNoticeDuration?.seconds);
   if (isTaken && model === "FLEX_START") {
     enter(cloud, group, "preempted");
     await removeInstances(cloud, group);

@@ -14,18 +14,19 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 import units
 
 STORE = units.ROOT / "var/lib/docker"
 PROGRAMS, verb, *arguments = sys.argv[1:]
 if verb == "image":
-    verb, *arguments = arguments
+    verb, *arguments = ["rmi", *arguments[1:]] if arguments[0] == "rm" else arguments
 flags = [word.partition("=") for word in arguments[: next(at for at, word in enumerate(arguments) if word[0] != "-")]]
 subject, *command = arguments[len(flags) :]
 tagged = subject.partition("@")[0]
 digest = hashlib.sha256(tagged.encode()).hexdigest()
-KNOWN_FLAGS = "rm init log-driver name privileged network ipc ulimit mount workdir entrypoint env env-file"
+KNOWN_FLAGS = "rm init interactive log-driver name privileged network ipc ulimit mount workdir entrypoint env env-file"
 
 
 def values(flag: str) -> list[str]:
@@ -68,16 +69,23 @@ def run() -> None:
     if not (values("privileged") and values("network") == ["host"]):
         env["JAX_PLATFORMS"] = "cpu"
     folder = (values("workdir") or [str(STORE)])[-1]
-    sys.exit(subprocess.call(command or ["sleep", "infinity"], env=env, cwd=folder, start_new_session=True) % 256)
+    options: Any = {"env": env, "cwd": folder, "stdin": None if values("interactive") else subprocess.DEVNULL}
+    sys.exit(subprocess.call(command or ["sleep", "infinity"], start_new_session=True, **options) % 256)
 
 
 def remove() -> None:
     units.kill(members(subject))
 
 
+def remove_image() -> None:
+    if not (STORE / digest).exists():
+        sys.exit(f"Error response from daemon: No such image: {subject}")
+    (STORE / digest).unlink()
+
+
 def send() -> None:
     units.kill(members(subject), signal.Signals["SIG" + (values("signal") or ["KILL"])[0]])
 
 
-VERBS = {"pull": pull, "inspect": inspect, "run": run, "rm": remove, "kill": send}
+VERBS = {"pull": pull, "inspect": inspect, "run": run, "rm": remove, "rmi": remove_image, "kill": send}
 VERBS.get(verb, lambda: sys.exit(f"docker {verb} is not simulated."))()

@@ -7,7 +7,7 @@ const linkTo = (reference: string | undefined, collection: string) =>
 
 function propertiesOf({ project, region, networkInterfaces, serviceAccount, scheduling, ...inputs }: Json): Json {
   const { type, specificReservation } = inputs.reservationAffinity ?? {};
-  const seconds = scheduling?.maxRunDuration?.seconds;
+  const inText = (duration?: Json) => duration && { seconds: String(duration.seconds) };
   return {
     machineType: inputs.machineType,
     canIpForward: inputs.canIpForward,
@@ -37,7 +37,12 @@ function propertiesOf({ project, region, networkInterfaces, serviceAccount, sche
       accessConfigs: accessConfigs.map(() => ({ type: "ONE_TO_ONE_NAT" })),
     })),
     serviceAccounts: serviceAccount && [serviceAccount],
-    scheduling: { automaticRestart: true, ...scheduling, maxRunDuration: seconds && { seconds: String(seconds) } },
+    scheduling: {
+      automaticRestart: true,
+      ...scheduling,
+      maxRunDuration: inText(scheduling?.maxRunDuration),
+      preemptionNoticeDuration: inText(scheduling?.preemptionNoticeDuration),
+    },
     reservationAffinity: type && { consumeReservationType: type, ...specificReservation },
   };
 }
