@@ -49,10 +49,12 @@ class Keeper:
         self.worker: int = spec["host"]["worker"]
         self.busy_at = self.whole_at = time.monotonic()
         self.heartbeat = witness.Heartbeat()
-        self.said = ""
+        self.said: set[str] = set()
+        self.said_last_turn: set[str] = set()
 
     def take_turn(self, spec: Any) -> None:
         refusal = None
+        self.said_last_turn, self.said = self.said, set()
         try:
             if spec == self.spec and self.leads():
                 self.consider()
@@ -170,6 +172,7 @@ class Keeper:
         return peers.ask_each(asked, self.spec["token"], question, seconds)
 
     def say(self, text: str) -> None:
-        if text != self.said:
+        """What holds turn after turn is said once, and again if it comes back."""
+        if text not in self.said | self.said_last_turn:
             print(text, flush=True)
-        self.said = text
+        self.said.add(text)

@@ -177,6 +177,16 @@ def test_no_job_is_stopped_unless_the_slice_can_go_and_say_why(monkeypatch, fail
     assert found.steps[-1] == failing
 
 
+def test_the_journal_tells_of_each_silence_of_a_host_once(monkeypatch, capsys):
+    found = Slice(monkeypatch)
+    found.keeper.spec["rules"]["whenDone"] = False
+    monkeypatch.setattr(witness, "are_lost", lambda *_: False)
+    monkeypatch.setattr(found.keeper.heartbeat, "send", lambda _: None)
+    for found.failing in ("look", "look", None, "look"):
+        found.keeper.take_turn(found.keeper.spec)
+    assert capsys.readouterr().out.count("the slice stays") == 2
+
+
 def test_a_deploy_and_a_release_keep_each_other_out(monkeypatch):
     found = Slice(monkeypatch)
     lock.share()
