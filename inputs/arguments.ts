@@ -46,7 +46,8 @@ class ArgumentReader {
   read(declared: Declaration, value: unknown, place: Place): unknown {
     const { kind, format, required } = declared;
     if (value === undefined || value === null) {
-      return required && !format && !place.open ? this.refuse(declared, place, "is missing", "add it") : undefined;
+      const isMissing = required && !hasOwnReader(declared) && !place.open;
+      return isMissing ? this.refuse(declared, place, "is missing", "add it") : undefined;
     }
     // Triggers go into state as they are, whatever they are.
     if (kind === "any" || (kind === "list" && declared.of.kind === "any") || format === "workers") return value;
@@ -70,7 +71,7 @@ class ArgumentReader {
 
   private readSingle(declared: Declaration, value: unknown, place: Place): unknown {
     const { problems } = this;
-    const { kind, format, minimum = 0, maximum, maxBytes = Infinity } = declared;
+    const { kind, minimum = 0, maximum, maxBytes = Infinity } = declared;
     const bytes = Buffer.byteLength(String(value));
     if (String(value).includes("\0"))
       return this.refuse({ ...declared, fix: "" }, place, "has a NUL character", "remove it");
@@ -78,7 +79,7 @@ class ArgumentReader {
       const problem = `has ${bytes} bytes, past the limit of ${maxBytes}`;
       return this.refuse({ ...declared, fix: "" }, place, problem, "keep it in a file or a bucket");
     }
-    if (format && format !== "verbatim") return value;
+    if (hasOwnReader(declared)) return value;
     // The planner gets a required number even if it is bad, so that it can find the other problems.
     if (kind === "number")
       return problems.count(place.path, value, minimum, maximum) ?? (declared.required ? value : undefined);
@@ -170,6 +171,11 @@ class ArgumentReader {
     if (required) this.isUsable = false;
     return this.problems.refuse(path, `${path || "The second argument"} ${problem}; ${fix || usualFix}.`);
   }
+}
+
+/** Such a reader says itself what is wrong or missing. `verbatim` only keeps a text as it was typed. */
+function hasOwnReader({ format }: Declaration): boolean {
+  return format !== undefined && format !== "verbatim";
 }
 
 function isObject(value: unknown): value is object {
