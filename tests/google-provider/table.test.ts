@@ -8,9 +8,13 @@ const COMPONENTS = [...new Set(Object.values(STORIES).map(({ component }) => com
 const editsOf = (component: string) =>
   Object.values(STORIES).flatMap((story) => (story.component === component ? story.edits : []));
 
-test.each(COMPONENTS)("every argument of %s has an edit", (component) => {
+/** The fields behind these arguments are missing from the build of Google's provider that conda-forge has. */
+const UNKNOWN_TO_PROVIDER = ["preemptionNotice"];
+
+test.each(COMPONENTS)("every argument of %s that Google's provider knows has an edit", (component) => {
   const edited = editsOf(component).flatMap(([change]) => Object.keys(change));
-  expect([...new Set(edited)].sort()).toEqual(Object.keys(fieldsOf(`${component}Args` as InterfaceName)).sort());
+  const declared = Object.keys(fieldsOf(`${component}Args` as InterfaceName));
+  expect([...new Set(edited)].sort()).toEqual(declared.filter((name) => !UNKNOWN_TO_PROVIDER.includes(name)).sort());
 });
 
 /** What the docs call a resource of the stories, and what they must say of the preview. */
