@@ -37,7 +37,9 @@ describe("bad input", () => {
       planJob(problems, { cluster, placement: { ...placement, capacity: "spot" }, command: "true", ...args }, "train");
       return problems.warnings;
     };
-    expect(warningsOf({ stopSeconds: 120 })).toEqual([expect.stringContaining("Google gives the program 15 s at best")]);
+    expect(warningsOf({ stopSeconds: 120 })).toEqual([
+      expect.stringContaining("Google gives the program 15 s at best"),
+    ]);
     expect(warningsOf({ stopSeconds: 15, slices: 2 })).toEqual([]);
     expect(warningsOf({ slices: 2, placement: resolvePlacement({ acceleratorType: "v5e-4" }) })).toEqual([
       expect.stringContaining("only for slices of several hosts"),
