@@ -17,8 +17,8 @@ export interface TpuNodePoolArgs extends GkeShape, SizeArgs, PodCheckArgs {
    */
   readonly maxRunSeconds?: number;
   /**
-   * With `capacity: "spot"`: ask that pods get 90 seconds in a preemption, and not 15. A change makes the nodes again.
-   * Google does not say whether TPU machines take it.
+   * With `capacity: "spot"`: ask that pods get 90 seconds in a preemption, and not 15. Setting it on a pool that
+   * exists makes the nodes again, and removing it leaves them as they are. Google does not say whether TPU machines take it.
    * @default false
    */
   readonly preemptionNotice?: boolean;
