@@ -148,7 +148,7 @@ test("a crash counts against maxRestarts and is named with its pod and last line
   );
   expect(text.slice(text.indexOf("Diagnostics:")).match(/\| no such dataset/g)).toHaveLength(1);
   const shown = await project.cli("status");
-  expect(shown).toMatchObject({ code: 1, stdout: expect.stringMatching(/^crash +failed +2 +1$/m) });
+  expect(shown).toMatchObject({ code: 1, stdout: expect.stringMatching(/^crash +failed +2 +1 +-$/m) });
   expect(shown.stdout).toMatch(/pod crash-sandbox-slice-0-1-\w+ exited with\s+status 3/);
   const log = await logs("crash", "-f");
   expect(log).toBe("[1] loading with [secret]\n[1] no such dataset\n[1] job-crash: it exited with status 3\n");
