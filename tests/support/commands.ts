@@ -25,9 +25,10 @@ export function start(
   return { child, ended };
 }
 
-/** Fails with the command's output, which says more than its exit code. */
+/** Fails with the command's output, which says more than its exit code. Its first error leads, as logs get cut short. */
 export function succeeded(result: Result): Result {
-  if (result.code !== 0) throw new Error(`The command failed:\n${result.text}`);
+  const [error = ""] = /error: .*/.exec(result.text) ?? [];
+  if (result.code !== 0) throw new Error(`The command failed: ${error}\n${result.text}`);
   return result;
 }
 

@@ -1,6 +1,7 @@
 // The ways to get, keep and give back a slice that came with 0.2.0, as that release deployed them.
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { lifeOf } from "../../dist/sandbox/cloud/groups/life";
 import { groupsOf, machinesOf, metadataOf, partsOf, rootOf } from "../support/compute";
 import { nodeIds, nodeNamed, vm } from "../support/google";
 import { homePath, IDLE, processesOf } from "../support/jobs";
@@ -29,6 +30,9 @@ describe.each(releasesFrom("0.2.0"))("from release %s", (release) => {
       for (const [name, { access }] of Object.entries(slices))
         new tpu.SliceService(name + "-job", { access, command: ${IDLE}, readiness: { seconds: 1 } });`);
     await project.faults("stock-out=us-east5-a");
+    // Release 0.2.0 fails if it reads the "Waiting for resources" that comes before every grant, so its calls arrive later.
+    const isWaiting = () => groupsOf(project).some((group) => lifeOf(project.cloud, group).errors);
+    project.cloud.api.around = (_request, answer) => until(() => !isWaiting()).then(answer);
     await project.engine.up("--skip-preview");
     const observed = () => ({
       nodes: project.nodes.map(({ name, id, metadata }) => ({ name, id, metadata })),
