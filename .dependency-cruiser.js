@@ -4,18 +4,19 @@ const MAY_IMPORT = {
   auth: ["catalog"],
   remote: ["catalog", "auth"],
   state: ["catalog", "remote"],
+  snapshot: ["catalog", "remote"],
   google: ["catalog", "auth", "remote"],
   inputs: ["catalog", "remote"],
-  lifecycle: ["catalog", "auth", "google", "remote", "state"],
-  components: ["catalog", "auth", "google", "remote", "state", "inputs", "lifecycle"],
+  lifecycle: ["catalog", "auth", "google", "remote", "state", "snapshot"],
+  components: ["catalog", "auth", "google", "remote", "state", "snapshot", "inputs", "lifecycle"],
   policy: ["catalog", "auth", "google", "remote", "state"],
   stacks: ["catalog", "inputs", "components", "policy"],
   plugin: ["catalog", "remote", "state", "inputs", "lifecycle", "components", "index"],
-  cli: ["catalog", "auth", "google", "remote", "state", "sandbox"],
+  cli: ["catalog", "auth", "google", "remote", "state", "snapshot", "sandbox"],
   live: ["catalog", "auth", "google", "remote", "state", "cli", "index"],
   sandbox: [],
 };
-const FREE_OF_PULUMI = ["catalog", "auth", "google", "remote", "state"];
+const FREE_OF_PULUMI = ["catalog", "auth", "google", "remote", "state", "snapshot"];
 
 /** A layer is a folder with all that is in it, or the file `index.ts`. */
 const within = (layers) => `^(${layers.join("|")})(/|\\.ts$)`;

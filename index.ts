@@ -34,6 +34,8 @@ export { existingTpuVm, type ExistingTpuVmArgs } from "./components/vm/existing"
 export { TpuNetwork, type TpuNetworkArgs } from "./components/vm/tpu-network";
 export { TpuVm, type VmChildren, type VmSlice } from "./components/vm/tpu-vm";
 export type { VmSummary } from "./components/vm/summary";
+export type { Notify, TpuWatcherArgs } from "./components/watcher/args";
+export { TpuWatcher } from "./components/watcher/tpu-watcher";
 export type { ChipRates, ChipSpeed, DeviceReport, HostReport, SpeedReport } from "./remote/report";
 export type { Bastion, Host } from "./remote/request";
 export type { ClusterAccess, ClusterFeatures } from "./components/gke/access";

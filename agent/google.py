@@ -56,18 +56,21 @@ def delete(target: ReleaseTarget) -> None:
 
 def call(method: str, url: str, role: str, body: object = None) -> Any:
     """Gives Google's answer, which is empty for what does not exist."""
+    return json.loads(send(method, url, role, json.dumps(body).encode() if body else None) or "{}")
+
+
+def send(method: str, url: str, role: str, data: bytes | None = None) -> bytes:
     try:
         status, token = metadata.call("GET", ACCOUNT + "token")
         if status != 200:
             raise HostFailure(NO_ROLE, f"the hosts have no service account; give them one with {role}")
         headers = {"Authorization": f"Bearer {json.loads(token)['access_token']}", "Content-Type": "application/json"}
-        data = json.dumps(body).encode() if body else None
         request = urllib.request.Request(url, data, headers, method=method)
         with urllib.request.urlopen(request, timeout=CALL_SECONDS) as answer:
-            return json.loads(answer.read() or "{}")
+            return bytes(answer.read())
     except urllib.error.HTTPError as refusal:
         if refusal.code == 404 and role != LOG_ROLE:
-            return {}
+            return b""
         said = " ".join(refusal.read().decode(errors="replace").split())[:400]
         if refusal.code != 403:
             raise HostFailure("release-google", f"Google answers with HTTP {refusal.code}", said) from None

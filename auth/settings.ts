@@ -16,6 +16,8 @@ export interface GoogleSettings {
   readonly monitoringCustomEndpoint?: string;
   readonly loggingCustomEndpoint?: string;
   readonly storageCustomEndpoint?: string;
+  readonly secretManagerCustomEndpoint?: string;
+  readonly resourceManagerCustomEndpoint?: string;
   readonly osLoginCustomEndpoint?: string;
   readonly iamCredentialsCustomEndpoint?: string;
 }
@@ -36,6 +38,8 @@ const VARIABLES: Readonly<Record<keyof GoogleSettings, readonly string[]>> = {
   monitoringCustomEndpoint: ["GOOGLE_MONITORING_CUSTOM_ENDPOINT"],
   loggingCustomEndpoint: ["GOOGLE_LOGGING_CUSTOM_ENDPOINT"],
   storageCustomEndpoint: ["GOOGLE_STORAGE_CUSTOM_ENDPOINT"],
+  secretManagerCustomEndpoint: ["GOOGLE_SECRET_MANAGER_CUSTOM_ENDPOINT"],
+  resourceManagerCustomEndpoint: ["GOOGLE_RESOURCE_MANAGER_CUSTOM_ENDPOINT"],
   osLoginCustomEndpoint: ["GOOGLE_OS_LOGIN_CUSTOM_ENDPOINT"],
   iamCredentialsCustomEndpoint: ["GOOGLE_IAM_CREDENTIALS_CUSTOM_ENDPOINT"],
 };

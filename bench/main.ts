@@ -7,7 +7,7 @@ import { install } from "./install";
 import { median, RUNS, type Row } from "./measure";
 import { hosts, preview, python, scale } from "./preview";
 import { sync } from "./sync";
-import { polls, recovery } from "./watch";
+import { polls, recovery, watcher } from "./watch";
 
 let timeout: Promise<number>;
 const BENCHMARKS: Record<string, () => Promise<Row[]>> = {
@@ -22,6 +22,7 @@ const BENCHMARKS: Record<string, () => Promise<Row[]>> = {
   sync,
   recovery,
   polls,
+  watcher,
   explain,
   "dead-host": () => deadHost(timeout),
 };

@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { WATCHER_MACHINES } from "../dist/catalog/watcher";
 import { vm } from "../tests/support/google";
 import { copiesOf, IDLE } from "../tests/support/jobs";
 import { CLI, until, type Project } from "../tests/support/project";
+import { followWatcher, vmOf, watchedProject } from "../tests/support/watcher";
 import { byTurns, inProject, median, megabytesOf, seconds, type Row } from "./measure";
 
 const withJob = (args: string) => `
@@ -63,4 +65,29 @@ export function polls(): Promise<Row[]> {
     const work = "`watch` after 10,000 polls, against 1,000: memory";
     return [{ work, unit: "MB", ours, baseline, goal: "flat (1.2x)", met: (a, b) => a <= 1.2 * b }];
   });
+}
+
+/** From a watcher's first boot, with its install, until it has brought a slice with JAX back. */
+async function peakOfWatcher(): Promise<number> {
+  const project = await watchedProject(`${withJob("runtime: {}")}\nnew tpu.TpuWatcher("watch");`);
+  const next = followWatcher(project);
+  let MB = 0;
+  const sampler = setInterval(() => (MB = Math.max(MB, megabytesOf(vmOf(project)?.daemon.process.pid ?? 0))), 100);
+  try {
+    await project.engine.up("--skip-preview");
+    await next("proven");
+    await project.faults("preempt");
+    await next("recovered");
+    return MB;
+  } finally {
+    clearInterval(sampler);
+    await project.close();
+  }
+}
+
+export async function watcher(): Promise<Row[]> {
+  const [ours] = await byTurns(peakOfWatcher);
+  const baseline = [WATCHER_MACHINES["e2-medium"].gb * 1024];
+  const work = "A `TpuWatcher` at its peak, against its machine: memory";
+  return [{ work, unit: "MB", ours, baseline, goal: "fits twice", met: (a, b) => 2 * a <= b }];
 }

@@ -3,8 +3,8 @@ import { readdir, readFile } from "node:fs/promises";
 import { homedir, hostname } from "node:os";
 import { posix } from "node:path";
 import { Google } from "../google/client";
-import { listObjects, textOfObject } from "../google/storage";
-import { askPulumi, type State, type Update } from "../state/stack";
+import { deleteObject, listObjects, textOfObject } from "../google/storage";
+import { backendUrl, type State, type Update } from "../state/stack";
 
 export interface DeployState extends State {
   /** Set from the kill of a deploy until another has ended. */
@@ -13,9 +13,12 @@ export interface DeployState extends State {
   readonly mayBeKilled?: boolean;
 }
 
-interface Lock {
+export interface Lock {
   readonly pid?: number;
   readonly hostname?: string;
+  readonly timestamp?: string;
+  /** Only for one in a bucket. */
+  remove?(): Promise<void>;
 }
 
 /** A deploy notes its end before it saves the state for the last time, which is slow on a busy machine or in a bucket. */
@@ -44,8 +47,8 @@ function isAlive({ pid = 1 }: Lock): boolean {
 }
 
 /** Undefined for a kind of backend that we cannot read. Source: pkg/backend/diy/lock.go in pulumi/pulumi. */
-async function locksOf({ resources: [first] }: State): Promise<readonly Lock[] | "service" | undefined> {
-  const { url } = JSON.parse(await askPulumi("whoami", "--json")) as { url: string };
+export async function locksOf({ resources: [first] }: State): Promise<readonly Lock[] | "service" | undefined> {
+  const url = await backendUrl();
   const [, scheme, root = ""] = /^(\w+):\/\/([^?]*)/.exec(url) ?? [];
   const [, stack = "", project = ""] = /^urn:pulumi:(.*?)::(.*?)::/.exec(first?.urn ?? "") ?? [];
   if (scheme === "https" || scheme === "http") return "service";
@@ -62,8 +65,13 @@ async function inFolder(given: string): Promise<Lock[]> {
   return Promise.all(names.map(async (name) => JSON.parse(await readFile(`${folder}/${name}`, "utf8")) as Lock));
 }
 
+let google: Google | undefined;
+
 async function inBucket(folder: string): Promise<Lock[]> {
-  const google = new Google();
-  const found = await listObjects(google, `gs://${folder}/`);
-  return Promise.all(found.map(async (object) => JSON.parse(await textOfObject(google, object)) as Lock));
+  const client = (google ??= new Google());
+  const read = (await listObjects(client, `gs://${folder}/`)).map(async ({ bucket, name }) => {
+    const text = await textOfObject(client, bucket, name);
+    return text ? [{ ...(JSON.parse(text) as Lock), remove: () => deleteObject(client, bucket, name) }] : [];
+  });
+  return (await Promise.all(read)).flat();
 }

@@ -17,6 +17,8 @@ export interface NewProject {
   readonly fallbacks: readonly string[];
   readonly capacity: Capacity;
   readonly googleProject?: string;
+  /** Its budget is unset where a price is not known. */
+  readonly watcher?: { readonly email: string; readonly budgetUsd?: number };
 }
 
 const STEPS = 100_000;
@@ -27,6 +29,15 @@ const PROGRESS_SECONDS = 900;
 function listing(fallbacks: readonly string[], line: string, entry: string): string {
   const entries = fallbacks.map((zone) => entry.replace("ZONE", zone));
   return entries.length > 0 ? `\n${line.replace("ALL", entries.join(", "))}` : "";
+}
+
+const WATCHER_NOTE =
+  "It brings the slice back after a preemption, gives it up at the budget, and mails you the ending.";
+
+/** The lines with `NOTE`, `EMAIL` and `BUDGET` filled in, the last as `budget` with its `SUM`. Nothing if there is no watcher. */
+function watching({ watcher }: NewProject, lines: string, budget: string): string {
+  const sum = watcher?.budgetUsd ? budget.replace("SUM", String(watcher.budgetUsd)) : "";
+  return watcher ? lines.replace("NOTE", WATCHER_NOTE).replace("BUDGET", sum).replace("EMAIL", watcher.email) : "";
 }
 
 const PACKAGE = dirname(require.resolve("pulumi-tpu/package.json"));
@@ -94,7 +105,13 @@ packages:
   tpu: ./node_modules/pulumi-tpu/plugin
 `;
 
-function program({ slice, zone, fallbacks, capacity }: NewProject): string {
+function program(project: NewProject): string {
+  const { slice, zone, fallbacks, capacity } = project;
+  const watcher = watching(
+    project,
+    `\n// NOTE\nnew tpu.TpuWatcher("watch", { BUDGETnotify: { emails: ["EMAIL"] } });\n`,
+    "budgetUsd: SUM, ",
+  );
   return `import { Bucket } from "@pulumi/gcp/storage/bucket";
 import * as pulumi from "@pulumi/pulumi";
 import * as tpu from "pulumi-tpu";
@@ -130,12 +147,18 @@ new tpu.SliceService("train", {
   restartOn: [code.hash],
   maxRestarts: 5,
 });
-
+${watcher}
 export const checkpoints = bucket.url;
 `;
 }
 
-function pythonProgram({ slice, zone, fallbacks, capacity }: NewProject): string {
+function pythonProgram(project: NewProject): string {
+  const { slice, zone, fallbacks, capacity } = project;
+  const watcher = watching(
+    project,
+    `\n# NOTE\ntpu.TpuWatcher("watch", BUDGETnotify={"emails": ["EMAIL"]})\n`,
+    "budget_usd=SUM, ",
+  );
   return `import pulumi
 import pulumi_tpu as tpu
 from pulumi_gcp import storage
@@ -174,12 +197,18 @@ tpu.SliceService(
     restart_on=[code.hash],
     max_restarts=5,
 )
-
+${watcher}
 pulumi.export("checkpoints", bucket.url)
 `;
 }
 
-function stackEntries({ slice, zone, fallbacks, capacity }: NewProject): string {
+function stackEntries(project: NewProject): string {
+  const { slice, zone, fallbacks, capacity } = project;
+  const watcher = watching(
+    project,
+    `  # NOTE\n  tpu:watcher:\nBUDGET    notify: { emails: ["EMAIL"] }\n`,
+    "    budgetUsd: SUM\n",
+  );
   return `  tpu:outputs: short
   tpu:vms:
     train:
@@ -217,5 +246,5 @@ function stackEntries({ slice, zone, fallbacks, capacity }: NewProject): string 
       progress: { log: loss, everySeconds: ${PROGRESS_SECONDS} }
       restartOn: [code]
       maxRestarts: 5
-`;
+${watcher}`;
 }

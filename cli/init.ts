@@ -16,10 +16,12 @@ interface Options {
   readonly zone?: string;
   readonly capacity?: string;
   readonly project?: string;
+  readonly watcher?: string;
   readonly json?: boolean;
 }
 
 const USUAL = { form: "typescript", type: "v5litepod-4", capacity: "spot" } as const;
+const BUDGET_HOURS = 24;
 const GUIDE = "node_modules/pulumi-tpu/docs/getting-started.md";
 
 export function initCommand(program: Command): void {
@@ -35,6 +37,7 @@ export function initCommand(program: Command): void {
     .option("--zone <zone>", "the zone (default: one in the region where the type is cheapest)")
     .option("--capacity <class>", `spot, on-demand, flex-start or reserved (default: ${USUAL.capacity})`)
     .option("--project <id>", "the Google Cloud project (default: left for you to set)")
+    .option("--watcher <email>", "add a TpuWatcher, which finishes the run with the laptop closed and mails you")
     .option("--json", "print the files and the next commands as JSON")
     .action(async (form: string | undefined, given: Options) => {
       refuseToOverwrite(["Pulumi.yaml", "Pulumi.yml", "Pulumi.json"]);
@@ -103,6 +106,9 @@ function plan({ type = USUAL.type, ...options }: Options & { form?: string }): N
   const googleProject = options.project === undefined ? undefined : tidy(options.project);
   if (googleProject !== undefined && !/^([a-z0-9.-]+:)?[a-z][a-z0-9-]*$/.test(googleProject))
     problems.add(`--project ${quote(options.project)} is not a project's id; \`gcloud projects list\` shows yours.`);
+  const email = options.watcher === undefined ? undefined : tidy(options.watcher);
+  if (email !== undefined && !/^[\w.+-]+@[\w-]+(\.[\w-]+)+$/.test(email))
+    problems.add(`--watcher ${quote(options.watcher)} is not an email address; give one such as ml@example.com.`);
   const name = basename(process.cwd())
     .toLowerCase()
     .replace(/[^a-z0-9]+/g, "-")
@@ -113,7 +119,10 @@ function plan({ type = USUAL.type, ...options }: Options & { form?: string }): N
   // A project's name is also a namespace of its configuration.
   // A reservation is in one zone.
   const fallbacks = project.capacity === "reserved" ? [] : neighboursOf(project.zone, project.slice);
-  return { ...project, fallbacks, googleProject, name: ["", "gcp", "pulumi"].includes(name) ? "train" : name };
+  const prices = [project.zone, ...fallbacks].map((location) => hourlyCost({ ...project, slices: 1, location })?.max);
+  const budgetUsd = Math.ceil(BUDGET_HOURS * Math.max(...prices.map(Number))) || undefined;
+  const watcher = email === undefined ? undefined : { email, budgetUsd };
+  return { ...project, fallbacks, googleProject, watcher, name: ["", "gcp", "pulumi"].includes(name) ? "train" : name };
 }
 
 function isInstalled(): boolean {
@@ -121,13 +130,14 @@ function isInstalled(): boolean {
   return folders.some((folder) => existsSync(`${folder}/pulumi-tpu`));
 }
 
-function nextCommands({ form, googleProject }: NewProject) {
+function nextCommands({ form, googleProject, watcher }: NewProject) {
   const watch = ["pulumi up", "npx pulumi-tpu status", "npx pulumi-tpu logs -f"];
   return {
     install: isInstalled() ? [] : ["npm install /path/to/pulumi-tpu.tgz"],
     sandbox: ["npx pulumi-tpu sandbox -- bash", ...watch, "exit"],
     cloud: [
       ...(form === "python" ? ["pulumi install"] : []),
+      ...(watcher ? ["pulumi login gs://YOUR-STATE-BUCKET", "export PULUMI_CONFIG_PASSPHRASE=YOUR-PASSPHRASE"] : []),
       `pulumi stack init ${STACK}`,
       ...(googleProject ? [] : ["pulumi config set gcp:project YOUR-PROJECT"]),
       ...watch,

@@ -4,7 +4,8 @@ import { Problems } from "../catalog/problems";
 import { nameWorkers, readWorkers } from "../catalog/workers";
 import { openKeptLog } from "../google/kept-logs";
 import { NO_TIME_LIMIT, runAgent } from "../remote/run-agent";
-import type { PlacedService, StackService } from "../state/service-record";
+import { servicesIn, type PlacedService, type StackService } from "../state/service-record";
+import { watcherIn } from "../state/watcher-record";
 import { harmless, logPrinter } from "./host-text";
 import { showJobLog } from "./job-logs";
 import { EXIT } from "./output";
@@ -12,6 +13,7 @@ import { explainLoss, serviceFor, SLICE_OPTION, STACK_OPTION, whyUnplaced, type 
 import { isHostless } from "./slice-trouble";
 import { chooseJob } from "./stack-clusters";
 import { openStack, StackGoogle } from "./stack-google";
+import { showWatcherLog } from "./watcher-log";
 
 interface Options extends SliceOptions {
   readonly follow?: boolean;
@@ -29,7 +31,7 @@ export function logsCommand(program: Command): void {
     .description(
       "Shows the end of the log, each line behind its host's number, and reads the copy in its logDirectory when the hosts are gone.",
     )
-    .argument("[service]", "the SliceService or TpuJob, if the stack has several")
+    .argument("[service]", "the SliceService or TpuJob, if the stack has several, or the TpuWatcher")
     .option("-f, --follow", "go on showing new lines, until Ctrl-C")
     .option("--workers <list>", "only these hosts, such as 0 or 0,2-5")
     .option("--tail <lines>", `how many lines of each host, or "all" (default: ${USUAL_TAIL})`)
@@ -38,6 +40,14 @@ export function logsCommand(program: Command): void {
     .option("--json", "print JSON; with --follow, an object for each line")
     .action(async (name: string | undefined, options: Options) => {
       const resources = await openStack(options.stack);
+      const watcher = watcherIn(resources);
+      // A service of the same name comes first. The watcher also goes by the name of its VM.
+      const isService = servicesIn(resources).some((service) => service.name === name);
+      if (watcher && !isService && [watcher.name, watcher.orders.name].includes(name ?? "")) {
+        const problems = new Problems();
+        const tail = problems.settle(readTail(problems, options));
+        return showWatcherLog(new StackGoogle(resources, options.stack), watcher, { ...options, tail });
+      }
       const job = chooseJob(resources, name);
       if (job) return showJobLog(resources, job, { ...options, tail: options.tail ?? String(USUAL_TAIL) });
       const { service, where } = serviceFor(resources, name, options);

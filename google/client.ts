@@ -14,6 +14,11 @@ const APIS = {
   monitoring: { setting: "monitoringCustomEndpoint", root: "https://monitoring.googleapis.com/" },
   logging: { setting: "loggingCustomEndpoint", root: "https://logging.googleapis.com/" },
   storage: { setting: "storageCustomEndpoint", root: "https://storage.googleapis.com/storage/" },
+  secretmanager: { setting: "secretManagerCustomEndpoint", root: "https://secretmanager.googleapis.com/" },
+  cloudresourcemanager: {
+    setting: "resourceManagerCustomEndpoint",
+    root: "https://cloudresourcemanager.googleapis.com/",
+  },
   oslogin: { setting: "osLoginCustomEndpoint", root: "https://oslogin.googleapis.com/" },
 } as const;
 
@@ -24,6 +29,7 @@ export type Api = keyof typeof APIS;
 export interface CallOptions {
   readonly method?: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   readonly query?: Readonly<Record<string, string | undefined>>;
+  /** A Buffer is uploaded as it is, to the address that the API has for that. */
   readonly body?: unknown;
   /** Asks for these bytes of a file, the last included. The answer is then an ArrayBuffer. */
   readonly range?: readonly [number, number];
@@ -119,6 +125,11 @@ export class Google {
     return (this.settings[APIS[api].setting]?.replace(/[^/]+\/?$/, "") ?? APIS[api].root) + path;
   }
 
+  uploadUrlOf(api: Api, path: string): string {
+    const { origin, pathname } = new URL(this.urlOf(api, path));
+    return `${origin}/upload${pathname}`;
+  }
+
   /** The header that shows who we are to a GKE cluster. */
   async authorization(): Promise<string> {
     return (await this.authorize()).headers.get("authorization") ?? "";
@@ -157,7 +168,9 @@ export class Google {
   }
 
   private async request<T>(client: AuthClient, headers: Headers, api: Api, path: string, options: CallOptions) {
-    const url = this.urlOf(api, path);
+    const isUpload = Buffer.isBuffer(options.body);
+    const url = isUpload ? this.uploadUrlOf(api, path) : this.urlOf(api, path);
+    if (isUpload) headers.set("content-type", "application/octet-stream");
     if (options.range) headers.set("range", `bytes=${options.range.join("-")}`);
     const response = await client.transporter
       .request<T & { error?: ErrorBody }>({

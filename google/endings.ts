@@ -1,22 +1,9 @@
 // Why a slice gave itself back, and how its jobs were left. Guest attributes go with their slice, so its hosts write
 // both to Cloud Logging.
-import { releaseIn, type LogPlace, type Release } from "../remote/auto-release";
+import { releaseIn, type Release } from "../remote/auto-release";
 import type { Rest } from "../remote/steps";
 import { GoogleError, type Google } from "./client";
-
-/** How long a project's default log bucket keeps an entry. */
-const KEPT_DAYS = 30;
-
-interface Page {
-  readonly entries?: readonly { readonly timestamp: string; readonly jsonPayload?: Record<string, unknown> }[];
-  readonly nextPageToken?: string;
-}
-
-const logNameOf = (project: string) => `projects/${project}/logs/pulumi-tpu`;
-
-export function logPlaceOf(google: Google, project: string): LogPlace {
-  return { logUrl: google.urlOf("logging", "v2/entries:write"), logName: logNameOf(project) };
-}
+import { entriesIn } from "./logging";
 
 /** Undefined if the slice of this claim and lease has not given itself back. */
 export async function readRelease(
@@ -46,7 +33,7 @@ export async function readEnd(
   const log = `projects/${project}/logs/cloudaudit.googleapis.com%2Fsystem_event`;
   return (
     (await readRelease(google, project, claim, lease))?.at ??
-    (await latestIn(google, project, log, [...terms, `timestamp>="${from}"`]))?.timestamp ??
+    (await entriesIn(google, project, [...terms, `timestamp>="${from}"`], 1, log))[0]?.timestamp ??
     (await readUntaken(google, project, claim, lease))?.at
   );
 }
@@ -62,23 +49,8 @@ export async function loggedSeconds(google: Google, project: string, run: string
   return Number((await latestEntry(google, project, `jsonPayload.timed="${run}"`))?.jsonPayload?.ranSeconds) || 0;
 }
 
-function latestEntry(google: Google, project: string, ...terms: string[]) {
-  const oldest = new Date(Date.now() - KEPT_DAYS * 86_400_000).toISOString();
-  return latestIn(google, project, logNameOf(project), [...terms, `timestamp>="${oldest}"`]);
-}
-
-async function latestIn(google: Google, project: string, log: string, terms: readonly string[]) {
-  const filter = [`logName="${log}"`, ...terms].join(" AND ");
-  const query = { resourceNames: [`projects/${project}`], filter, orderBy: "timestamp desc", pageSize: 1 };
-  let page: Page = {};
-  // A page may be empty while Google is still searching.
-  do
-    page = await google.call<Page>("logging", "v2/entries:list", {
-      method: "POST",
-      body: { ...query, pageToken: page.nextPageToken },
-    });
-  while (!page.entries?.length && page.nextPageToken);
-  return page.entries?.[0];
+async function latestEntry(google: Google, project: string, ...terms: string[]) {
+  return (await entriesIn(google, project, terms, 1))[0];
 }
 
 function explain(error: unknown): never {

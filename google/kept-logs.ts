@@ -1,6 +1,7 @@
 // The copy of a job's log in a bucket, as agent/supervision/kept.py writes it.
+import { buffer } from "node:stream/consumers";
 import type { Google } from "./client";
-import { listObjects, textOfObject } from "./storage";
+import { listObjects, piecesOfObject } from "./storage";
 
 const FILE = /\/worker-(\d+)-(\d{8}T\d{6}Z)\.log$/;
 
@@ -25,7 +26,7 @@ export async function openKeptLog(google: Google, url: string): Promise<KeptLog>
         (file) => file.worker === worker && file.begun <= until.replace(/[-:]/g, ""),
       )) {
         if (lines < text.length && all().length > lines) break;
-        text = (await textOfObject(google, object)) + text;
+        text = (await buffer(piecesOfObject(google, object))).toString() + text;
       }
       return lines > 0 ? all().slice(-lines) : [];
     },

@@ -4,6 +4,7 @@ import { FORMAT } from "../state/format";
 import { barrierProvider } from "./common/barrier";
 import { defaultsProvider } from "./common/defaults";
 import { noticeProvider } from "./common/notice";
+import { originProvider } from "./common/origin";
 import { configure } from "./common/provider";
 import { retentionProvider } from "./common/retention";
 import { thisRun } from "./common/run-record";
@@ -31,6 +32,8 @@ import { quotaGateProvider } from "./slices/quota-gate";
 import { readyProvider } from "./slices/ready";
 import { searchProvider } from "./slices/search";
 import { withdrawalProvider } from "./slices/withdrawal";
+import { snapshotProvider } from "./watcher/snapshot";
+import { watchingProvider } from "./watcher/watching";
 
 const PROVIDERS = {
   Attachment: attachmentProvider,
@@ -48,6 +51,7 @@ const PROVIDERS = {
   Key: keyProvider,
   Notice: noticeProvider,
   ObjectClaim: objectClaimProvider,
+  Origin: originProvider,
   Pins: pinsProvider,
   PoolClaim: poolClaimProvider,
   // Only old state has this kind.
@@ -56,11 +60,13 @@ const PROVIDERS = {
   Ready: readyProvider,
   Retention: retentionProvider,
   Search: searchProvider,
+  Snapshot: snapshotProvider,
   Spelling: spellingProvider,
   StackId: stackIdProvider,
   StorageCheck: storageCheckProvider,
   Tenancy: tenancyProvider,
   Token: tokenProvider,
+  Watching: watchingProvider,
   Withdrawal: withdrawalProvider,
 };
 

@@ -55,6 +55,10 @@ export class Checklist {
       ["Preview: no changes", () => this.expectNoChanges()],
       ["Refresh, then preview: no changes", () => this.refresh()],
     ];
+    const watched: Step[] = [
+      ["Deploy a watcher", () => this.deploy({ isWatched: true })],
+      ["Delete the node, and wait for the watcher to bring it back", () => this.leaveToWatcher()],
+    ];
     return [
       ["Sign in, and start a stack of its own", () => this.begin()],
       ["Read the quota", () => this.readQuota(this.vmQuota)],
@@ -66,6 +70,7 @@ export class Checklist {
       [`Change JAX to ${OTHER_JAX}`, () => this.changeJax(OTHER_JAX)],
       [`Change JAX back to ${DEFAULT_JAX}`, () => this.changeJax(DEFAULT_JAX)],
       ["Delete the node behind Pulumi's back, then deploy", () => this.recover()],
+      ...(this.plan.watcher ? watched : []),
       ...(this.plan.gke ? onGke : []),
     ];
   }
@@ -157,6 +162,12 @@ export class Checklist {
     await this.expectReady();
     check((await this.node.observe()).id !== before.id, "The new node has the id of the one that was deleted.");
     return proof;
+  }
+
+  private async leaveToWatcher(): Promise<void> {
+    await this.operate({ method: "DELETE" });
+    await poll(Infinity, async () => (await this.stack.isBroughtBack(this.signal)) || undefined, this.signal);
+    await this.expectReady();
   }
 
   /** Changes the node as `gcloud` would, past the package's own checks, and waits for Google to finish. */

@@ -27,6 +27,8 @@ interface Kind {
   /** Where a list has its entries. Without it, the one resource that has the run's name is asked for. */
   readonly key?: string;
   readonly query?: Readonly<Record<string, string>>;
+  /** Set where a name does not have the run's in it, so that only the mark tells. */
+  readonly hasOwnName?: boolean;
   readonly isOurs: (resource: Resource) => boolean;
   readonly gcloud: (verb: string) => string;
 }
@@ -45,7 +47,7 @@ export interface Leftovers {
 }
 
 /** In the order in which they can be deleted. */
-function kindsOf({ name, project, zone, api, gke }: Run): Kind[] {
+function kindsOf({ name, project, zone, api, gke, watcher }: Run): Kind[] {
   const location = `projects/${project}/locations/${zone}`;
   const where = `--project ${project} --zone ${zone}`;
   const marked = (labels?: Labels) => labels?.[RUN_LABEL] === name;
@@ -94,7 +96,14 @@ function kindsOf({ name, project, zone, api, gke }: Run): Kind[] {
       gcloud: (verb) => `gcloud compute tpus tpu-vm ${verb} ${where}`,
     },
   ];
+  const watchers: Kind = {
+    ...ofCompute("watcher's VM", `zones/${zone}/instances`, "instances", ` --zone ${zone}`),
+    hasOwnName: true,
+    isOurs: ({ name, labels }) => name.startsWith("tpu-watcher-") && marked(labels),
+  };
   return [
+    // It would bring the slice back.
+    ...(watcher ? [watchers] : []),
     ...(api ? onCompute : onTpuApi),
     ...(gke ? [cluster] : []),
     {
@@ -115,7 +124,7 @@ async function list(google: Google, run: Run, kind: Kind): Promise<Leftover[]> {
     : [(await google.find<Resource>(kind.api, `${kind.collection}/${run.name}`)) ?? []].flat();
   return all
     .map((resource) => ({ kind, name: resource.name.split("/").at(-1) ?? "", isOurs: kind.isOurs(resource) }))
-    .filter(({ name }) => name.includes(run.name));
+    .filter(({ name, isOurs }) => (kind.hasOwnName ? isOurs : name.includes(run.name)));
 }
 
 export async function findLeftovers(google: Google, run: Run): Promise<Leftovers> {

@@ -29,6 +29,7 @@ export interface Options {
   readonly severalHosts?: boolean;
   readonly queue?: boolean;
   readonly gke?: boolean;
+  readonly watcher?: string;
   readonly minutes?: string;
   readonly report?: string;
   readonly yes?: boolean;
@@ -43,6 +44,8 @@ export interface Run {
   /** Absent for the Cloud TPU API. */
   readonly api?: Exclude<VmApi, "tpu">;
   readonly gke: boolean;
+  /** The bucket for its state, if it tries a watcher. */
+  readonly watcher?: string;
 }
 
 export interface Plan extends Run {
@@ -70,7 +73,10 @@ export function readRun(options: Options): Run {
   const zone = options.zone === undefined ? undefined : readPlace(problems, "zone", options.zone, "--zone");
   const api =
     problems.choice("--api", options.api ?? "tpu", ["tpu", "compute"] as const) === "compute" ? "compute" : undefined;
-  return problems.settle<Run>(project && zone ? { name, project, zone, api, gke } : undefined);
+  const watcher = options.watcher?.replace(/^gs:\/\/|\/+$/g, "");
+  if (watcher !== undefined && !/^[a-z0-9][\w.-]+$/.test(watcher))
+    problems.add(`--watcher ${quote(options.watcher)} is not a bucket; give one of yours, such as gs://acme-pulumi.`);
+  return problems.settle<Run>(project && zone ? { name, project, zone, api, gke, watcher } : undefined);
 }
 
 export function readPlan(options: Options): Plan {
@@ -105,7 +111,7 @@ export function readPlan(options: Options): Plan {
 }
 
 /** What the user agrees to. */
-export function describePlan({ name, project, zone, api, slice, queue, gke, minutes }: Plan): string[][] {
+export function describePlan({ name, project, zone, api, slice, queue, gke, watcher, minutes }: Plan): string[][] {
   const cost = hourlyCost({ slice, slices: 1, capacity: "spot", location: zone });
   const most = cost && `, or ${dollars((cost.max * minutes) / 60)} by the time limit`;
   return [
@@ -113,6 +119,9 @@ export function describePlan({ name, project, zone, api, slice, queue, gke, minu
     ["Rents", `a spot ${slice.acceleratorType} (${describeSlice(slice)})${queue ? ", through the queue" : ""}`],
     ...(api ? [["", "from Compute Engine"]] : []),
     ...(gke ? [["", "and after it, the same as a pool in a new GKE cluster"]] : []),
+    ...(watcher
+      ? [["", `and a watcher, with an account and its roles; the state goes to gs://${watcher}/${name}`]]
+      : []),
     ["Cost", `${describeCost(cost)}${most ?? ""}`],
     ...(cost ? [["", `for the chips, at the spot prices of ${PRICES_DATE}`]] : []),
     ...(gke ? [["", "plus GKE's fee and the cluster's system nodes"]] : []),
@@ -122,6 +131,7 @@ export function describePlan({ name, project, zone, api, slice, queue, gke, minu
 }
 
 /** Deletes what a run has left, and needs none of its files. */
-export function cleanCommand({ name, project, zone, api, gke }: Run): string {
-  return `${COMMAND} --clean ${name} \\\n    --project ${project} --zone ${zone}${api ? ` --api ${api}` : ""}${gke ? " --gke" : ""}`;
+export function cleanCommand({ name, project, zone, api, gke, watcher }: Run): string {
+  const flags = [api && ` --api ${api}`, gke && " --gke", watcher && ` --watcher ${watcher}`].filter(Boolean).join("");
+  return `${COMMAND} --clean ${name} \\\n    --project ${project} --zone ${zone}${flags}`;
 }

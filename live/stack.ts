@@ -7,7 +7,9 @@ import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { Failure } from "../catalog/faults/failure";
+import { isOwnDeploy } from "../cli/watch/decide";
 import type { DeviceReport } from "../remote/report";
+import type { Update } from "../state/stack";
 import type { Plan } from "./plan";
 import type { Edits } from "./program";
 
@@ -46,9 +48,10 @@ export class Stack {
     const runtime = { name: "nodejs", options: { typescript: false } };
     writeFileSync(join(this.project, "Pulumi.yaml"), JSON.stringify({ name: "pulumi-tpu-live", runtime }));
     writeFileSync(join(this.project, "package.json"), "{}");
+    writeFileSync(join(this.project, ".gitignore"), "backend/\n");
     this.env = {
       ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !USERS_OWN.test(name))),
-      PULUMI_BACKEND_URL: pathToFileURL(backend).href,
+      PULUMI_BACKEND_URL: plan.watcher ? `gs://${plan.watcher}/${plan.name}` : pathToFileURL(backend).href,
       // The engine would otherwise note this backend among the user's logins.
       PULUMI_CREDENTIALS_PATH: backend,
       PULUMI_CONFIG_PASSPHRASE: randomBytes(24).toString("hex"),
@@ -65,7 +68,9 @@ export class Stack {
   }
 
   write(edits: Edits): void {
-    const [program, ...args] = [require.resolve("./program"), this.plan, edits].map((value) => JSON.stringify(value));
+    // A watcher has this package at the same relative path, and not at this machine's own.
+    const path = "./node_modules/pulumi-tpu/dist/live/program";
+    const [program, ...args] = [path, this.plan, edits].map((value) => JSON.stringify(value));
     writeFileSync(join(this.project, "index.js"), `module.exports = require(${program}).declare(${args.join()});\n`);
   }
 
@@ -79,6 +84,12 @@ export class Stack {
   async preview(signal: AbortSignal): Promise<Change[]> {
     const { steps = [] }: { steps?: Change[] } = JSON.parse(await this.pulumi(signal, "preview", "--json"));
     return steps.filter(({ op }) => !["same", "read"].includes(op));
+  }
+
+  /** Whether the last deploy was a watcher's, and has succeeded. */
+  async isBroughtBack(signal: AbortSignal): Promise<boolean> {
+    const [last]: Update[] = JSON.parse(await this.pulumi(signal, "stack", "history", "--json", "--page-size", "1"));
+    return last?.result === "succeeded" && isOwnDeploy(last);
   }
 
   async refresh(signal: AbortSignal): Promise<void> {

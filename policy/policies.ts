@@ -41,7 +41,7 @@ function toPolicy(rule: Rule): TpuPolicy {
       if (subject) for (const violation of await run.judge.violations(subject)) report(violation);
     },
 
-    // Only a preview leaves anything for this. In an update every reference is known when its resource goes by.
+    // In an update every reference is known when its resource goes by, and only a watcher that is missing is left for this.
     async validateStack({ resources }, report) {
       if (!run) return;
       const byUrn = new Map(resources.map((resource) => [resource.urn, resource]));

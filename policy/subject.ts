@@ -59,6 +59,8 @@ export interface Subject {
   software?(): Software;
   /** Set for a `TpuVm`. Undefined while it is parked, and otherwise as the user typed it. */
   autoRelease?(): Readonly<Partial<Record<"whenDone" | "idleSeconds" | "afterSeconds", unknown>>> | undefined;
+  /** The stack's `TpuWatcher`, if it has one. */
+  watcher?(): { readonly budgetUsd?: unknown } | undefined;
   tpus(): readonly Tpus[];
   google?(): GoogleSettings;
 }

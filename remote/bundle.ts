@@ -11,6 +11,8 @@ interface Packed {
   readonly pods: string;
   /** Only what a slice's start-up script needs. */
   readonly firstBoot: string;
+  /** The same for a `TpuWatcher`. */
+  readonly watcher: string;
   /** A short line that starts the hosts' bundle from the first of `places` that has it. */
   readonly loader: string;
   readonly places: string[];
@@ -19,7 +21,7 @@ interface Packed {
 // eslint-disable-next-line @typescript-eslint/no-require-imports -- the build writes it after the compiler has run
 const packed = () => require("#agent") as Packed;
 
-export function bundleFor(use: "hosts" | "pods" | "firstBoot" | "loader"): string {
+export function bundleFor(use: "hosts" | "pods" | "firstBoot" | "watcher" | "loader"): string {
   return packed()[use];
 }
 

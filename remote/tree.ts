@@ -21,6 +21,18 @@ export interface Tree {
   /** The entries with those, which releases before 0.3.0 copied, and the entries with no credentials at all. */
   readonly all: Tree["entries"];
   readonly harmless: Tree["entries"];
+  /** In bytes. */
+  readonly sizes: ReadonlyMap<string, number>;
+}
+
+/** A directory that is past a limit, with the sizes of its files up to there. */
+export class TooLarge extends InputError {
+  constructor(
+    problem: string,
+    readonly sizes: Tree["sizes"],
+  ) {
+    super([problem]);
+  }
 }
 
 /** Worker 0 sends every byte to every host, so data belongs in a bucket. */
@@ -36,7 +48,7 @@ interface Rules {
 }
 
 const sha256 = (data: string | Buffer) => createHash("sha256").update(data).digest("hex");
-const slashed = (from: string, to: string) => relative(from, to).split(sep).join("/");
+export const slashed = (from: string, to: string) => relative(from, to).split(sep).join("/");
 
 /** The rules that hold inside a folder that is being copied, even if an outer file's rules would have left it out. */
 function rulesWithin(folder: string, outer: readonly Rules[]): Rules[] {
@@ -52,7 +64,7 @@ function rulesWithin(folder: string, outer: readonly Rules[]): Rules[] {
 }
 
 /** The folders from a repository's top down to this one, or this one alone if it is in no repository. */
-function descentTo(folder: string): string[] {
+export function descentTo(folder: string): string[] {
   const chain = [folder];
   for (let at = folder; !existsSync(join(at, ".git")); chain.unshift((at = dirname(at)))) {
     if (at === dirname(at)) return [folder];
@@ -98,7 +110,7 @@ export function readTree(source: string, exclude: readonly string[] = []): Tree 
     const secret = read.filter(({ isSecret }) => isSecret).map(({ path }) => path);
     const withheld = secret.filter((path) => !patterns.test(path).unignored);
     const entries = without(withheld);
-    return { entries, hash: hashOf(entries), withheld, all: without([]), harmless: without(secret) };
+    return { entries, hash: hashOf(entries), withheld, all: without([]), harmless: without(secret), sizes };
   } catch (error) {
     if (!(error as NodeJS.ErrnoException).syscall) throw error;
     throw new InputError([`source ${quote(source)} cannot be read (${(error as Error).message}); exclude that path.`]);
@@ -122,7 +134,7 @@ export function earlierHashes({ all }: Tree): string[] {
   return [sha256(JSON.stringify(all)), ...UMASKS.map((umask) => hashUnder(umask, all))];
 }
 
-function readEntry(file: string): { entry: Entry; isSecret?: boolean } {
+export function readEntry(file: string): { entry: Entry; isSecret?: boolean } {
   const stats = lstatSync(file);
   if (stats.isSymbolicLink()) return { entry: { link: readlinkSync(file).split(sep).join("/") } };
   const contents = readFileSync(file);
@@ -139,10 +151,11 @@ function tooLarge(source: string, sizes: ReadonlyMap<string, number>, limit: key
   }
   const [largest] = [...shares].sort(([, a], [, b]) => b - a)[0] ?? [];
   const most = limit === "bytes" ? `${TREE_LIMITS.bytes / 2 ** 20} MiB` : `${TREE_LIMITS.files} files`;
-  return new InputError([
+  return new TooLarge(
     `source ${quote(source)} holds more than ${most}, much of it in ${quote(largest)}; leave that out with ` +
       ".gitignore or exclude, and put data in a bucket, which SliceMount can mount.",
-  ]);
+    sizes,
+  );
 }
 
 /** The links whose targets will not be copied with them. */

@@ -4,6 +4,7 @@ import { dirname, join } from "node:path";
 import { Cloud, type Fault } from "./cloud/cloud";
 import { actsOnce } from "./cloud/faults";
 import { SERVICES } from "./cloud/services";
+import { stateBucketOf, stateFolderOf } from "./cloud/state-bucket";
 import { engineEnvironment } from "./engine/environment";
 import { offerUv } from "./engine/uv";
 import { prepareLanguage } from "./engine/languages";
@@ -27,7 +28,8 @@ export class Sandbox {
     return join(CACHE, "sandboxes", createHash("sha256").update(project).digest("hex").slice(0, 8));
   }
 
-  static async open(cwd: string, { fresh = false } = {}): Promise<Sandbox> {
+  /** The state is the same whether the engine finds it in a bucket, as a watcher needs, or in a folder. */
+  static async open(cwd: string, { fresh = false, inBucket = true } = {}): Promise<Sandbox> {
     const cli = await prepareTools();
     await prepareLanguage(cwd, cli);
     const dir = Sandbox.dirFor(cwd);
@@ -39,8 +41,9 @@ export class Sandbox {
     mkdirSync(dir, { recursive: true, mode: 0o700 });
     const cloud = new Cloud(dir);
     await cloud.start(SERVICES);
+    const backend = inBucket ? `gs://${stateBucketOf(cloud)}` : `file://${stateFolderOf(cloud).path}`;
     const env = {
-      ...engineEnvironment(dir, cwd, cli),
+      ...engineEnvironment(dir, cwd, cli, backend),
       GOOGLE_PROJECT: Cloud.PROJECT,
       GOOGLE_OAUTH_ACCESS_TOKEN: cloud.token,
       PULUMI_TPU_SANDBOX_URL: cloud.api.url,

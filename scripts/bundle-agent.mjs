@@ -26,9 +26,9 @@ function withoutComments(sources) {
   return Object.fromEntries(Object.entries(sources).map(([name, source]) => [name, bare(source)]));
 }
 
-/** A module and all that it imports. */
+/** A module, all that it imports, and the one that loads them. */
 function closureOf(entry) {
-  const [all, found] = [Object.fromEntries(modules), new Set([entry])];
+  const [all, found] = [Object.fromEntries(modules), new Set([entry, "agent.bundle"])];
   // A set's loop also visits what is added meanwhile.
   for (const name of found)
     for (const [, from, names] of all[name].matchAll(/^from (agent[\w.]*) import (.*)/gm))
@@ -42,13 +42,17 @@ function pack(entry, sources, catalog = AGENT_CATALOG) {
   return asLine(`contents = ${JSON.stringify(contents)}${START}`);
 }
 
-const hosts = pack("agent.main", allBut(/^agent\.(pods\.|autorelease\.first_boot)/));
+const hosts = pack("agent.main", allBut(/^agent\.(pods\.|watcher\.|autorelease\.first_boot)/));
 // A pod gets its bundle in one variable, which has little room. Of the steps it needs only the one that resolves.
-const pods = pack("agent.pods.main", withoutComments(allBut(/^agent\.(jobs\.|autorelease\.|steps\.(?!lock$|types$))/)));
+const pods = pack(
+  "agent.pods.main",
+  withoutComments(allBut(/^agent\.(jobs\.|watcher\.|autorelease\.|steps\.(?!lock$|types$))/)),
+);
 // This one stands in the metadata of every host, which each look at a slice reads.
 const firstBoot = pack("agent.autorelease.first_boot", withoutComments(closureOf("agent.autorelease.first_boot")), {});
+const watcher = pack("agent.watcher.runner", withoutComments(closureOf("agent.watcher.runner")), {});
 const digest = createHash("sha256").update(`${hosts}\n`).digest("hex");
 // A full disk must not keep a step from saying so, or a command from freeing it.
 const places = [`~/.pulumi-tpu/agents/${digest.slice(0, 16)}`, `/dev/shm/pulumi-tpu-agent-${digest.slice(0, 16)}`];
 const loader = asLine(`${readFileSync("agent/loader.py", "utf8")}\nload(${JSON.stringify(places)}, "${digest}")`);
-writeFileSync("dist/agent.json", JSON.stringify({ hosts, pods, firstBoot, loader, places }));
+writeFileSync("dist/agent.json", JSON.stringify({ hosts, pods, firstBoot, watcher, loader, places }));

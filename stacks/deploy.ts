@@ -12,6 +12,7 @@ import type { QuotaOptions } from "../components/quota/options";
 import { TpuRayCluster } from "../components/ray/cluster";
 import { TpuNetwork } from "../components/vm/tpu-network";
 import { TpuVm } from "../components/vm/tpu-vm";
+import { TpuWatcher } from "../components/watcher/tpu-watcher";
 import type { Cluster, Where } from "./entries";
 import { poolNames, type Environment } from "./environment";
 import { CLUSTER, mostOf, RAY } from "./subjects";
@@ -53,6 +54,7 @@ export function deploy(environment: Environment, adjust: Adjustments): object {
     jobs = {},
   } = environment.cluster ? deployGke(environment, environment.cluster, network, buckets, adjust) : {};
   const results = deployWork(environment, vms, buckets, adjust.conceal);
+  if (environment.watcher) deployWatcher(environment, network);
 
   const proven = [...Object.values(vms), ...Object.values(pools)];
   const costs = [...proven, ...(cluster ? [cluster] : [])].map(({ hourlyCostUsd }) => hourlyCostUsd);
@@ -77,6 +79,15 @@ export function deploy(environment: Environment, adjust: Adjustments): object {
     ray: ray && { devices: shown(ray.devices), address: ray.address, submitCommand: ray.submitCommand },
   };
   return Object.fromEntries(Object.entries(outputs).filter(([, value]) => value !== undefined));
+}
+
+function deployWatcher(environment: Environment, network: TpuNetwork | undefined): void {
+  const { include, ...args } = environment.watcher ?? {};
+  const paths = include?.map((path) => resolve(pulumi.getRootDirectory(), path));
+  // The stack's own network has a subnet only in its region, and NAT there. Every region has a zone b.
+  const region = network && !args.network ? environment.network?.region : undefined;
+  const inside = region && { zone: `${region}-b`, externalIp: false, ...joining(network, args) };
+  new TpuWatcher("watcher", { ...inside, ...args, include: paths });
 }
 
 function deployGke(

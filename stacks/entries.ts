@@ -13,6 +13,7 @@ import type { SliceServiceArgs } from "../components/workloads/slice-service";
 import type { RayWorkers, TpuRayClusterArgs } from "../components/ray/args";
 import type { TpuVmArgs } from "../components/vm/args";
 import type { TpuNetworkArgs } from "../components/vm/tpu-network";
+import type { TpuWatcherArgs } from "../components/watcher/args";
 import { fieldsOf, type Declaration, type InterfaceName } from "../inputs/declaration";
 import { capacity, location, region, zone } from "../policy/rules/fields";
 import { byForm, count, fields, flag, flagOr, listOf, mapOf, oneOf, text, verbatim, version } from "../policy/schema";
@@ -23,6 +24,8 @@ interface Protectable {
 
 // eslint-disable-next-line @typescript-eslint/no-empty-object-type -- the build looks for interfaces
 interface NetworkEntry extends Omit<TpuNetworkArgs, "project"> {}
+// eslint-disable-next-line @typescript-eslint/no-empty-object-type -- the build looks for interfaces
+interface WatcherEntry extends Omit<TpuWatcherArgs, "project"> {}
 interface VmEntry extends Omit<TpuVmArgs, "project">, Protectable {}
 interface ClusterEntry extends Omit<TpuClusterArgs, "project" | "roomForPools">, Protectable {}
 interface PoolEntry extends Omit<TpuNodePoolArgs, "cluster">, Protectable {}
@@ -146,6 +149,7 @@ export const ENTRIES = {
   mount: entry<Plain<MountEntry>>("MountEntry"),
   command: entry<Plain<CommandEntry>>("CommandEntry"),
   service: entry<Plain<ServiceEntry>>("ServiceEntry"),
+  watcher: entry<Plain<WatcherEntry>>("WatcherEntry"),
   cluster: entry<Cluster>("ClusterEntry"),
   pool: entry<Pool>("PoolEntry"),
   queue: entry<Plain<QueueEntry>>("QueueEntry"),

@@ -15,6 +15,7 @@ const schema = fields({
   files: mapOf(ENTRIES.files).default({}),
   commands: mapOf(ENTRIES.command).default({}),
   services: mapOf(ENTRIES.service).default({}),
+  watcher: ENTRIES.watcher.optional(),
   outputs: oneOf(["full", "short"]).default("full"),
   cluster: ENTRIES.cluster.optional(),
   pools: mapOf(ENTRIES.pool).default({}),
@@ -103,6 +104,8 @@ function checkWhole(problems: Problems, environment: Environment): void {
       `the stack asks for nothing; add ${NAMESPACE}:vms or ${NAMESPACE}:cluster to its Pulumi.<stack>.yaml.`,
     );
   }
+  if (environment.watcher && Object.keys(vms).length === 0)
+    problems.add(`${NAMESPACE}:watcher has no TPU VM to watch; remove it, as jobs on GKE recover by themselves.`);
   for (const [name, { queue }] of Object.entries(pools)) {
     if (queue === undefined || !Object.hasOwn(environment.queues, queue)) continue;
     problems.add(`${NAMESPACE}:pools.${name}.queue "${queue}" is made only after the pools are checked; remove it.`);

@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
 import { InputError } from "../catalog/problems";
 import { TpuCluster } from "../components/gke/cluster";
+import { noteRead } from "../components/common/local-paths";
 import { valueOf } from "../components/common/outputs";
 import { holdsSecret } from "../components/common/sdk";
 import { UserError } from "../inputs/user-error";
@@ -15,9 +16,9 @@ import { CLUSTER, subjectsOf } from "./subjects";
 async function main(): Promise<object> {
   const [config, project] = [pulumi.runtime.allConfig(), pulumi.getProject()];
   const environment = readEnvironment(config, project);
-  const rulebook = environment.policy
-    ? Rulebook.read(resolve(pulumi.getRootDirectory(), environment.policy))
-    : undefined;
+  const rules = environment.policy && resolve(pulumi.getRootDirectory(), environment.policy);
+  if (rules) noteRead(rules);
+  const rulebook = rules ? Rulebook.read(rules) : undefined;
   const secretKeys = Object.keys(config).filter(holdsSecret);
   // The components look for the prices under this spelling alone.
   pulumi.runtime.setAllConfig({ ...config, "tpu:prices": JSON.stringify(environment.prices ?? []) }, secretKeys);

@@ -19,7 +19,10 @@ export const CLUSTER = "cluster";
 export const RAY = "ray";
 
 /** Each has the name of its component, in the order in which they are declared. */
-export function subjectsOf({ vms, cluster, pools, queues, jobs, ray }: Environment, around: Surroundings): Subject[] {
+export function subjectsOf(
+  { vms, cluster, pools, queues, jobs, ray, watcher }: Environment,
+  around: Surroundings,
+): Subject[] {
   const subject = (kind: string, name: string, software: Software, tpus: readonly Tpus[]): Subject => ({
     id: `${kind} "${name}"`,
     stack: around.stack,
@@ -33,6 +36,7 @@ export function subjectsOf({ vms, cluster, pools, queues, jobs, ray }: Environme
     ...Object.entries(vms).map(([name, vm]) => ({
       ...subject("TpuVm", name, installs(vm), vmTpus(vm, around)),
       autoRelease: () => (vm.slices === 0 ? undefined : (vm.autoRelease ?? {})),
+      watcher: () => watcher,
     })),
     ...(cluster ? [subject("TpuCluster", CLUSTER, {}, ceilings(cluster, Object.values(pools), around))] : []),
     ...Object.entries(pools).map(([name, pool]) =>

@@ -42,12 +42,14 @@ export interface State {
   readonly replaced?: StateResource[];
   /** Whether an operation has begun and not ended. `withDeploy` tells whether its deploy still runs. */
   readonly isDeploying: boolean;
+  /** Whether one of those is a delete. */
+  readonly isDeleting?: boolean;
   /** When it was last written. Pulumi Cloud may give the present time. */
   readonly savedAt?: string;
 }
 
-/** Parses a state or a plan, and puts each secret that is shown in the place of its wrapper. */
-export function parseRevealing(text: string): unknown {
+/** Parses a state, and puts each secret that is shown in the place of its wrapper. */
+function parseRevealing(text: string): unknown {
   return JSON.parse(text, (_key, value: Record<string, unknown> | null) =>
     value?.[SIGNATURE] && typeof value.plaintext === "string" ? parseRevealing(value.plaintext) : value,
   );
@@ -56,7 +58,7 @@ export function parseRevealing(text: string): unknown {
 interface Deployment {
   readonly manifest?: { readonly time: string };
   readonly resources?: StateResource[];
-  readonly pending_operations?: unknown[];
+  readonly pending_operations?: { readonly type: string }[];
 }
 
 export function nameOf(urn: string): string {
@@ -103,11 +105,23 @@ export async function askPulumi(...args: string[]): Promise<string> {
   return stdout;
 }
 
+/** Where the state is kept. For Pulumi Cloud it is the address of the user's page. */
+export async function backendUrl(): Promise<string> {
+  return process.env.PULUMI_BACKEND_URL || JSON.parse(await askPulumi("whoami", "--json")).url;
+}
+
+/** The same for a constructor, which cannot wait. */
+export function backendUrlNow(cwd: string): string {
+  const ask = () => execFileSync("pulumi", ["whoami", "--json"], { ...BACKEND_LIMITS, cwd, encoding: "utf8" });
+  return process.env.PULUMI_BACKEND_URL || JSON.parse(ask()).url;
+}
+
 /** One entry of a stack's history. */
 export interface Update {
   readonly kind: string;
   readonly message: string;
   readonly result: string;
+  readonly startTime?: string;
   readonly endTime?: string;
   readonly environment: Readonly<Record<string, string>>;
 }
@@ -128,6 +142,7 @@ function stateIn(text: string): State {
     resources: resources.filter((one) => !one.delete),
     replaced: resources.filter((one) => one.delete),
     isDeploying: pending.length > 0,
+    isDeleting: pending.some(({ type }) => type === "deleting"),
     savedAt: manifest?.time,
   };
 }

@@ -10,6 +10,7 @@ import { readJobs, readPools, readRayClusters } from "./gke";
 import type { Context, Note, Status } from "./report";
 import { describeStatus } from "./screen";
 import { readSlices } from "./slices";
+import { readWatcher } from "./watcher";
 
 export function statusCommand(program: Command): void {
   program
@@ -36,11 +37,13 @@ export function statusCommand(program: Command): void {
         readJobs(context),
       ]);
       if (chips) await readChips(context, vms.slices);
+      const watcher = await readWatcher(context, vms.slices);
       const status: Status = {
         ...vms,
         pools,
         ray,
         jobs,
+        watcher,
         chips,
         deploying: state.isDeploying,
         killed: Boolean(state.killed),

@@ -1,5 +1,6 @@
 // What `status` finds, which is also its JSON. Times are in ISO 8601.
 import type { JobState, LiveJob } from "../../google/jobs";
+import type { Sign } from "../../google/watchers";
 import type { Release } from "../../remote/auto-release";
 import type { ChipUsage, Crash, ServiceState } from "../../remote/health";
 import type { State } from "../../state/stack";
@@ -13,6 +14,7 @@ export interface Status {
   readonly pools: readonly PoolRow[];
   readonly ray: readonly RayRow[];
   readonly jobs: readonly JobRow[];
+  readonly watcher?: WatcherRow;
   /** Only with `--chips`. */
   readonly chips?: readonly ChipsRow[];
   readonly deploying: boolean;
@@ -73,6 +75,13 @@ export interface JobRow extends Partial<Pick<LiveJob, "hosts" | "restarts" | "re
   readonly name: string;
   readonly state: JobState | "gone" | "unknown";
   readonly lastOutputAt?: string;
+}
+
+export interface WatcherRow {
+  readonly name: string;
+  readonly state: Sign["state"] | "silent" | "unknown";
+  readonly lastSignAt?: string;
+  readonly lastEvent?: string;
 }
 
 /** One host of a slice or of a job on GKE. It has no usage while no framework has its chips. */

@@ -7,15 +7,17 @@ import { chipCells } from "./chips";
 import type { ServiceRow, SliceRow, Status } from "./report";
 
 const COLOURS: Readonly<Record<string, "green" | "red">> = {
-  ...Object.fromEntries(["ready", "running", "done"].map((state) => [state, "green"])),
-  ...Object.fromEntries(["unhealthy", "preempted", "gone", "crashing", "failed"].map((state) => [state, "red"])),
+  ...Object.fromEntries(["ready", "running", "done", "watching"].map((state) => [state, "green"])),
+  ...Object.fromEntries(
+    ["unhealthy", "preempted", "gone", "crashing", "failed", "silent"].map((state) => [state, "red"]),
+  ),
 };
 
 const age = (time?: string) => (time ? describeSeconds(secondsSince(time)) : "-");
 const ago = (time?: string) => (time ? `${age(time).split(" ").slice(0, 2).join(" ")} ago` : "-");
 
 export function describeStatus(
-  { slices, services, pools, ray, jobs, chips = [], spentUsd, notes }: Status,
+  { slices, services, pools, ray, jobs, watcher, chips = [], spentUsd, notes }: Status,
   stack = "",
 ): string {
   const work = [
@@ -41,6 +43,7 @@ export function describeStatus(
         return [name, state, readyWorkers === undefined ? "-" : `${readyWorkers} of ${wantedWorkers} ready`];
       }),
     ),
+    section(["WATCHER", "STATE", "LAST SIGN"], watcher ? [[watcher.name, watcher.state, ago(watcher.lastSignAt)]] : []),
     section(["CHIPS OF", "WORKER", "DUTY CYCLE", "MEMORY"], chips.map(chipCells)),
   ].flat();
   if (tables.length === 0 && notes.length === 0)

@@ -15,7 +15,7 @@ import type { Poller } from "./poll";
 import type { BackendState, WatchedStack } from "./stack";
 
 export class Budget {
-  private hasBegun = false;
+  private hasBegun: boolean;
   /** When each slice was given back, by its claim's URN. */
   private readonly given = new Map<string, string>();
   /** Give-backs take turns, as a deploy that was leaving may have made a slice meanwhile. */
@@ -26,7 +26,11 @@ export class Budget {
     private readonly poller: Poller,
     private readonly stack: WatchedStack,
     private readonly log: EventLog,
-  ) {}
+    isUnattended = false,
+  ) {
+    // A watcher's sum has been checked by its deploy, and must hold again after a reboot.
+    this.hasBegun = isUnattended;
+  }
 
   /** By the last poll. At the first it throws instead. */
   isUsedUp(): boolean {

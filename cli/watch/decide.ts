@@ -3,7 +3,7 @@ import { describeSeconds } from "../../catalog/amounts";
 import { ownCommand, pulumiCommand } from "../../catalog/commands";
 import { list, quote } from "../../catalog/problems";
 import { SHORT_LIFE_SECONDS, type Seen, type SeenSlice } from "./poll";
-import type { Deploy } from "./stack";
+import type { BackendState, Deploy } from "./stack";
 
 export interface Ending {
   readonly event: "done" | "job-failed" | "gave-up" | "deadline" | "budget" | "interrupted" | "destroyed" | "released";
@@ -22,6 +22,8 @@ export interface Recovery {
   readonly unfinished: readonly SeenSlice[];
   /** For the stack's history, where the next decision reads it. */
   readonly message: string;
+  /** Set if it is to finish a deploy that has never had these slices. */
+  readonly isFirst: boolean;
 }
 
 export type Decision =
@@ -30,11 +32,8 @@ export type Decision =
   /** Those that wait in a queue come last. `givenUp` says why any other is left. */
   | { readonly action: "recover"; readonly recoveries: readonly Recovery[]; readonly givenUp: readonly string[] };
 
-/** What the backend says of earlier deploys. `updates` has the latest first. */
-export interface History {
-  readonly updates: readonly Deploy[];
-  readonly killed?: object;
-}
+/** What the backend says of earlier deploys. */
+export type History = Pick<BackendState, "updates" | "killed" | "origin" | "isDestroying">;
 
 const OWN_MESSAGE = "pulumi-tpu watch: ";
 const MESSAGES = { make: `${OWN_MESSAGE}bring back `, setUp: `${OWN_MESSAGE}set up ` };
@@ -46,6 +45,24 @@ const LONGEST_REST_SECONDS = 3600;
 /** Chips that compute wrongly may pass another check by chance, and would then spoil a job's numbers. */
 export const FINAL_FAULTS = ["wrong-chip", "wrong-sum"];
 
+/** The slices of a first deploy come in one `up`, as it has resources that could not be left out by their URNs. */
+const FIRST_UNIT = "first deploy";
+
+export const isOwnDeploy = ({ message }: Deploy) => message.startsWith(OWN_MESSAGE);
+
+/** Whether the deploy that last began has come to a good end. One that is killed is not in every backend's history. */
+export function hasSucceeded({ updates: [last], killed, origin }: History): boolean {
+  // The history is in whole seconds.
+  const isEarlier = Date.parse(last?.endTime ?? "") + 1000 < Date.parse(origin?.at ?? "");
+  return last?.result === "succeeded" && !isEarlier && !killed;
+}
+
+/** Whether a deploy has left it waiting, and no other has been seen through since. */
+function awaitsFirstDeploy(slice: SeenSlice, history: History): boolean {
+  if (!slice.claim || history.isDestroying || hasSucceeded(history)) return false;
+  return history.origin?.finishing?.includes(slice.name) || (!slice.ready && !isDead(slice));
+}
+
 const haveEnded = (some: Seen["services"]) =>
   some.length > 0 && some.every(({ state }) => state === "done" || state === "failed");
 const isDead = ({ state }: SeenSlice) => state === "preempted" || state === "gone";
@@ -54,7 +71,10 @@ export function decide(seen: Seen, history: History, stack?: string): Decision {
   const ending = endingOf(seen, stack);
   if (ending) return { action: "end", ...ending };
 
-  const { slices, services } = seen;
+  const { services } = seen;
+  const slices = seen.slices.map((slice) =>
+    awaitsFirstDeploy(slice, history) ? { ...slice, unit: FIRST_UNIT } : slice,
+  );
   const wanted = slices.filter((slice) => isWanted(slice, seen, history));
   const all = [...new Set(wanted.map(({ unit }) => unit))].map((unit) => {
     const recovery = recoveryOf(unit, slices, wanted);
@@ -74,6 +94,11 @@ export function decide(seen: Seen, history: History, stack?: string): Decision {
     !haveEnded(services.filter((service) => service.slices.includes(name)));
   if (recoveries.length > 0 || slices.some(isInUse)) return { action: "recover", recoveries, givenUp };
   return { action: "end", event: "gave-up", text: givenUp.join("\n") };
+}
+
+/** Whether no slice lives, waits or bills, so that only a deploy can give the watch more to do. */
+export function isAtRest({ slices }: Seen): boolean {
+  return slices.every((slice) => !slice.isBilling && (isDead(slice) || ["parked", "released"].includes(slice.state)));
 }
 
 /** When a unit may next be asked for, in milliseconds since 1970. From the third young death on, the rest doubles. */
@@ -100,20 +125,22 @@ function endingOf({ slices, services }: Seen, stack?: string): Ending | undefine
   return { event: "released", text };
 }
 
-function isWanted(slice: SeenSlice, { services }: Seen, { updates, killed }: History): boolean {
+function isWanted(slice: SeenSlice, { services }: Seen, history: History): boolean {
+  const { updates, killed, origin } = history;
   const own = services.filter((service) => service.slices.includes(slice.name));
-  const isAtRest = own.length > 0 && own.every((service) => service.onRequest || haveEnded([service]));
-  if (!slice.claim || ["stopped", "released", "unknown"].includes(slice.state) || isAtRest) return false;
-  // A deploy that was killed is not in every backend's history.
-  const wasCutShort = killed !== undefined && own.some(({ state, onRequest }) => state === "stopped" && !onRequest);
-  const hasFailed = failuresOf([slice], updates)[0]?.message.startsWith(OWN_MESSAGE) ?? false;
-  return isDead(slice) || slice.isBeingReplaced || Boolean(slice.hasExtras) || wasCutShort || hasFailed;
+  const isUnwanted = own.length > 0 && own.every((service) => service.onRequest || haveEnded([service]));
+  if (!slice.claim || ["stopped", "released", "unknown"].includes(slice.state) || isUnwanted) return false;
+  const wasKilled = killed !== undefined || (origin?.finishing !== undefined && !hasSucceeded(history));
+  const wasCutShort = wasKilled && own.some(({ state, onRequest }) => state === "stopped" && !onRequest);
+  const hasFailed = failuresOf([slice], updates).slice(0, 1).some(isOwnDeploy);
+  const isUnfinished = slice.unit === FIRST_UNIT || slice.isBeingReplaced || wasCutShort || hasFailed;
+  return isDead(slice) || Boolean(slice.hasExtras) || isUnfinished;
 }
 
 /** The deploys that have failed since these slices last had one that succeeded. The watch's for other slices do not count. */
 function failuresOf(slices: readonly SeenSlice[], updates: readonly Deploy[]): readonly Deploy[] {
-  const concerns = ({ message }: Deploy) =>
-    !message.startsWith(OWN_MESSAGE) || slices.some(({ name }) => message.includes(quote(name)));
+  const concerns = (update: Deploy) =>
+    !isOwnDeploy(update) || slices.some(({ name }) => update.message.includes(quote(name)));
   return leading(updates.filter(concerns), ({ result }) => result !== "succeeded");
 }
 
@@ -127,7 +154,7 @@ function recoveryOf(unit: string, all: readonly SeenSlice[], wanted: readonly Se
   // The living slices of a unit take part, as their jobs must join the new hosts.
   const others = all.filter((slice) => !slices.includes(slice) && (slice.unit !== unit || slice.state !== "ready"));
   const unfinished = others.filter((slice) => wanted.includes(slice) || slice.isBeingReplaced);
-  return { unit, slices, names, others, unfinished, message };
+  return { unit, slices, names, others, unfinished, message, isFirst: unit === FIRST_UNIT };
 }
 
 /** Why no further attempt is made, if there is a reason. */

@@ -8,6 +8,7 @@ export interface WatchEvent extends Partial<Omit<FailureReport, "diagnosis">> {
   readonly event:
     | Ending["event"]
     | "watching"
+    | "proven"
     | "slice"
     | "job"
     | "warning"
@@ -33,12 +34,15 @@ export class EventLog {
   private readonly lastSaid = new Map<string, string>();
   private raised: readonly string[] = [];
 
+  readonly listeners: ((event: WatchEvent) => void)[] = [];
+
   constructor(private readonly json: boolean) {}
 
   say(event: WatchEvent): void {
     const at = new Date().toISOString().replace(/\.\d+/, "");
     const line = harmless(event.text).replace(/\s+/g, " ");
     console.log(this.json ? JSON.stringify({ at, ...event }) : `${paint("dim", at)} ${line}`);
+    for (const listener of this.listeners) listener(event);
   }
 
   /** Says it unless it is the last thing that was said about its subject. */

@@ -1,19 +1,21 @@
 // The watched stack, through Pulumi's Automation API.
-import { mkdtemp, readFile, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { hostname } from "node:os";
+import { resolve } from "node:path";
 import { ConcurrentUpdateError, LocalWorkspace, Stack, type EngineEvent } from "@pulumi/pulumi/automation";
-import type { UpOptions } from "@pulumi/pulumi/automation";
+import { digest } from "../../catalog/digest";
 import { Failure } from "../../catalog/faults/failure";
 import { InputError } from "../../catalog/problems";
 import { StepFailure } from "../../remote/step-failure";
-import { askBackend, exportState, parseRevealing, readHistory, type Update } from "../../state/stack";
+import { readIn } from "../../snapshot/reads";
+import { projectAt } from "../../snapshot/project";
+import type { NamedPath } from "../../snapshot/take";
+import { originIn, variablesFor, type Origin, type SnapshotRun } from "../../state/origin";
+import { askBackend, backendUrl, exportState, readHistory, type State, type Update } from "../../state/stack";
 import { readTags, type Tags } from "../../state/tags";
 import { withDeploy, type DeployState } from "../deploys";
 import { StackGoogle } from "../stack-google";
-import type { Plan } from "./plan";
-
-export type Policies = Pick<UpOptions, "policyPacks" | "policyPackConfigs">;
+import type { Copy } from "./copies";
+import type { Step } from "./review";
 
 /** What the backend has of the stack. */
 export interface BackendState extends DeployState {
@@ -22,6 +24,9 @@ export interface BackendState extends DeployState {
   readonly tags: Tags;
   /** The deploys that have ended, the latest first. */
   readonly updates: readonly Deploy[];
+  readonly origin?: Origin;
+  /** Set if the last run was a destroy, or may have been one that was killed. */
+  readonly isDestroying: boolean;
 }
 
 /** A deploy of the stack's history, with the kind of its fault if `watch` has noted one. */
@@ -31,31 +36,33 @@ export interface Deploy extends Update {
 
 /** The history has no place for a deploy's fault. This tag has the kind, and then the time at which that deploy ended. */
 const FAULT_TAG = "pulumi-tpu:last-fault";
+/** Variables that may hold a relative path, which would lead elsewhere from a snapshot. */
+const PATHS = /^(PULUMI_(HOME|CONFIG_PASSPHRASE_FILE)|GOOGLE_(APPLICATION_)?CREDENTIALS)$/;
 
-async function openWith(name: string, flags: string[]): Promise<Stack> {
-  // One slice's job that has failed must not fail the recovery of another slice.
-  const envVars = { PULUMI_TPU_OVERRIDE: `${process.env.PULUMI_TPU_OVERRIDE ?? ""},ended-job` };
-  const workspace = await LocalWorkspace.create({ workDir: process.cwd(), envVars });
-  // The API would also make it the folder's selected stack, which the user's next command would then hit.
-  workspace.selectStack = async () => undefined;
-  workspace.serializeArgsForOp = async () => flags;
-  return Stack.select(name, workspace);
+/** Pulumi Cloud stamps a state with the time at which it is read, so only its contents tell whether it has changed. */
+export function markOfState({ resources }: State): string {
+  return digest([resources.map(({ urn, id, modified }) => [urn, id, modified]), originIn(resources)?.at]);
+}
+
+/** Has Pulumi find the same state and credentials from any folder, and after any later `pulumi login`. */
+async function pinBackend(): Promise<void> {
+  const [url, { root }] = [await backendUrl(), projectAt(".")];
+  const [, folder, query = ""] = /^file:\/\/(?!~)([^?]*)(.*)/.exec(url) ?? [];
+  if (!url.startsWith("http"))
+    process.env.PULUMI_BACKEND_URL = folder === undefined ? url : `file://${resolve(root, folder)}${query}`;
+  for (const [name, value = ""] of Object.entries(process.env))
+    if (PATHS.test(name) && /^[^{~\s]/.test(value)) process.env[name] = resolve(value);
 }
 
 export class WatchedStack {
-  private constructor(
-    readonly name: string,
-    readonly policies: Policies,
-    private readonly stack: Stack,
-    private readonly revealing: Stack,
-  ) {}
+  constructor(readonly name: string) {}
 
   /** With no name it takes the selected stack, and stays with that one. */
-  static async open(given: string | undefined, policies: Policies): Promise<WatchedStack> {
+  static async open(given: string | undefined): Promise<WatchedStack> {
     const name = given ?? (await (await LocalWorkspace.create({ workDir: process.cwd() })).stack())?.name;
     if (!name) throw new InputError(["No stack is selected; choose one with --stack."]);
-    const [stack, revealing] = await Promise.all([openWith(name, []), openWith(name, ["--show-secrets"])]);
-    return new WatchedStack(name, policies, stack, revealing);
+    await pinBackend();
+    return new WatchedStack(name);
   }
 
   async read(): Promise<BackendState> {
@@ -68,17 +75,22 @@ export class WatchedStack {
     const updates = history
       .filter(({ kind, result }) => kind === "update" && result !== "in-progress")
       .map((update) => (update.endTime === ended ? { ...update, fault } : update));
-    const google = new StackGoogle(state.resources, this.name);
-    return { ...(await withDeploy(state, history)), readAt: Date.now(), google, tags, updates };
+    const deploy = await withDeploy(state, history);
+    const last = history.find(({ kind }) => ["update", "destroy"].includes(kind));
+    return {
+      ...deploy,
+      readAt: Date.now(),
+      google: new StackGoogle(state.resources, this.name),
+      tags,
+      updates,
+      origin: originIn(state.resources),
+      isDestroying: last?.kind === "destroy" || Boolean(deploy.killed && state.isDeleting),
+    };
   }
 
-  /** The history says that a deploy had the flag, and not what its value was. */
-  missingPolicy({ updates: [last] }: BackendState): string | undefined {
-    const { policyPacks = [], policyPackConfigs = [] } = this.policies;
-    const given = { "policy-pack": policyPacks, "policy-pack-config": policyPackConfigs };
-    const [flag] =
-      Object.entries(given).find(([flag, paths]) => last?.environment[`pulumi.flag.${flag}`] && !paths[0]) ?? [];
-    return flag && `The stack was last deployed with --${flag}; give watch the same.`;
+  /** It starts one program, where `read` starts three. */
+  async hasChangedSince(saved: State): Promise<boolean> {
+    return markOfState(await exportState(this.name, false)) !== markOfState(saved);
   }
 
   /** An empty value removes the tag. */
@@ -93,34 +105,66 @@ export class WatchedStack {
     await this.tag(saved, FAULT_TAG, `${kind} ${saved.updates[0]?.endTime}`);
   }
 
-  /** The engine masks secrets in all that it prints, and with them a job's whole command. Only a saved plan has them. */
-  async preview(exclude: string[], signal: AbortSignal): Promise<Plan> {
-    const folder = await mkdtemp(join(tmpdir(), "pulumi-tpu-plan-"));
-    const plan = join(folder, "plan.json");
-    try {
-      await explained((onEvent) => this.revealing.preview({ ...this.policies, exclude, plan, onEvent, signal }));
-      return (parseRevealing(await readFile(plan, "utf8")) as { resourcePlans: Plan }).resourcePlans;
-    } finally {
-      await rm(folder, { recursive: true });
-    }
+  /** The steps that a copy would take if every slice were as it was last deployed. */
+  async review(copy: Copy, exclude: string[], signal: AbortSignal): Promise<Step[]> {
+    const steps: Step[] = [];
+    await this.preview(copy, exclude, signal, ({ resourcePreEvent: step }) => step && steps.push(step.metadata));
+    // Events that we cannot read must not pass for a preview with no edits.
+    if (steps.length === 0) throw new Failure({ kind: "deploy", evidence: "Pulumi has reported no step." });
+    return steps;
   }
 
-  async up(message: string, exclude: string[], signal: AbortSignal): Promise<void> {
-    const options = { ...this.policies, exclude, message, signal, showSecrets: false };
-    await explained((onEvent) => this.stack.up({ ...options, onEvent }));
+  /** The local paths that a program's components read, as far as it runs. */
+  async readsOf(copy: Copy, signal: AbortSignal): Promise<NamedPath[]> {
+    const reads: NamedPath[] = [];
+    const listen = (event: EngineEvent) => reads.push(...[readIn(wordsIn(event)) ?? []].flat());
+    await this.preview({ ...copy, policyPacks: [], policyPackConfigs: [] }, [], signal, listen).catch(() => undefined);
+    return reads;
+  }
+
+  async up(copy: Copy, run: { message: string; exclude: string[]; finishing: string[] }, signal: AbortSignal) {
+    const { message, exclude, finishing } = run;
+    const stack = await this.select(copy, { finishing, isReview: false });
+    const options = { ...policiesOf(copy), exclude, message, signal, showSecrets: false, userAgent: ownAgent() };
+    await explained((onEvent) => stack.up({ ...options, onEvent }));
+  }
+
+  private async preview(copy: Copy, exclude: string[], signal: AbortSignal, listen: (event: EngineEvent) => unknown) {
+    const stack = await this.select(copy, { finishing: [], isReview: true });
+    await explained((onEvent) => stack.preview({ ...policiesOf(copy), exclude, signal, onEvent }), listen);
+  }
+
+  private async select({ folder, mark }: Copy, run: Omit<SnapshotRun, "mark">): Promise<Stack> {
+    // One slice's job that has failed must not fail the recovery of another slice.
+    const override = { PULUMI_TPU_OVERRIDE: `${process.env.PULUMI_TPU_OVERRIDE ?? ""},ended-job` };
+    const envVars = { ...override, ...variablesFor({ ...run, mark }) };
+    const workspace = await LocalWorkspace.create({ workDir: folder, envVars });
+    // The API would also make it the folder's selected stack, which the user's next command would then hit.
+    workspace.selectStack = async () => undefined;
+    return Stack.select(this.name, workspace);
   }
 }
 
+/** What the history says of this machine's deploys. */
+export const ownAgent = () => `pulumi-tpu-watch/${hostname()}`;
+
+const policiesOf = ({ policyPacks, policyPackConfigs }: Copy) => ({ policyPacks, policyPackConfigs });
+const wordsIn = ({ diagnosticEvent: said }: EngineEvent) => said?.message.replace(/<\{%.*?%\}>/g, "") ?? "";
+
 /** Fails with the engine's first error alone. The API's own error holds all that was printed, outputs included. */
-async function explained(run: (onEvent: (event: EngineEvent) => void) => Promise<unknown>): Promise<void> {
+async function explained(
+  run: (onEvent: (event: EngineEvent) => void) => Promise<unknown>,
+  listen?: (event: EngineEvent) => unknown,
+): Promise<void> {
   let first: string | undefined;
   let step: StepFailure | undefined;
-  const onEvent = ({ diagnosticEvent: said, policyEvent: policy }: EngineEvent) => {
-    const words = said?.message.replace(/<\{%.*?%\}>/g, "") ?? "";
+  const onEvent = (event: EngineEvent) => {
+    const [{ diagnosticEvent: said, policyEvent: policy }, words] = [event, wordsIn(event)];
     // A failed step sends its line just before its error.
     if (!first) step ??= StepFailure.in(words);
     if (said?.severity === "error") first ??= words;
     if (policy?.enforcementLevel === "mandatory") first ??= `${policy.policyName}: ${policy.message}`;
+    listen?.(event);
   };
   await run(onEvent).catch((error: Error) => {
     const words = (first ?? /^error: (.*)/m.exec(error.message)?.[1] ?? "Pulumi ended without a reason.").trim();

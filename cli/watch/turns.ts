@@ -12,8 +12,6 @@ interface Turn {
   /** Attempts in a row that have not brought it back, and when the next may start. */
   misses: number;
   pausedUntil: number;
-  /** The inputs that its attempts could not know. */
-  readonly unknown: Set<string>;
 }
 
 export class Turns {
@@ -24,8 +22,8 @@ export class Turns {
     private readonly options: { readonly stack: string; readonly intervalSeconds: number; readonly once: boolean },
   ) {}
 
-  of({ unit }: Recovery): Turn {
-    if (!this.turns.has(unit)) this.turns.set(unit, { misses: 0, pausedUntil: 0, unknown: new Set() });
+  private of({ unit }: Recovery): Turn {
+    if (!this.turns.has(unit)) this.turns.set(unit, { misses: 0, pausedUntil: 0 });
     return this.turns.get(unit) as Turn;
   }
 
@@ -54,13 +52,14 @@ export class Turns {
     const { kind, message } = failure;
     const { stack, intervalSeconds, once } = this.options;
     const [turn, subject] = [this.of(recovery), `attempt ${recovery.unit}`];
-    // A lock is gone within minutes, and asking costs Google nothing.
-    const pause = kind === "locked" ? 0 : Math.min(intervalSeconds * 2 ** turn.misses++, LONGEST_PAUSE_SECONDS);
+    // A lock is gone within minutes, and asking costs Google nothing. Whoever cancels a deploy wants the stack.
+    const wanted = kind === "locked" ? 0 : kind === "cancelled" ? Infinity : intervalSeconds * 2 ** turn.misses++;
+    const pause = Math.min(wanted, LONGEST_PAUSE_SECONDS);
     turn.pausedUntil = Date.now() + pause * 1000;
     if (kind === "locked") {
       const text = `Another deploy has the stack. If it was killed, run \`${pulumiCommand(stack, "cancel")}\`.`;
       this.log.sayIfNew(subject, { event: "locked", text });
-    } else if (kind === "refused") this.log.sayIfNew(subject, { event: "refused", text: message });
+    } else if (kind === "refused") this.log.sayIfNew("proof", { event: "refused", text: message });
     else {
       this.log.forget(subject);
       const next = once ? "" : `, and the next is in ${describeSeconds(pause)}`;

@@ -2,17 +2,20 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { describeSeconds, secondsSince } from "../../catalog/amounts";
-import { pulumiCommand } from "../../catalog/commands";
 import { Failure } from "../../catalog/faults/failure";
 import { dollars } from "../../catalog/prices";
 import { InputError } from "../../catalog/problems";
 import { EXIT } from "../output";
 import { Attempt } from "./attempt";
 import { Budget } from "./budget";
-import { decide, FINAL_FAULTS, type Decision, type Ending, type Recovery } from "./decide";
+import { decide, FINAL_FAULTS, isAtRest, type Decision, type Ending, type Recovery } from "./decide";
+import type { Deployed } from "./deployed";
 import type { EventLog } from "./events";
 import { unless } from "./limits";
+import { Messenger, type Channel } from "./messages";
 import { Poller, type Seen } from "./poll";
+import { Proofs } from "./proofs";
+import { remainsOf } from "./remains";
 import type { BackendState, WatchedStack } from "./stack";
 import { Turns } from "./turns";
 
@@ -20,6 +23,9 @@ export interface WatchOptions {
   readonly intervalSeconds: number;
   readonly budgetUsd?: number;
   readonly once: boolean;
+  readonly channels: readonly Channel[];
+  /** Set on a `TpuWatcher`, which keeps a budget to the last, and ends when only a deploy could give it more to do. */
+  readonly isUnattended: boolean;
   /** Each is aborted with an `Ending`. `stop` is a signal's, and `cancel` ends all recovery, with a deploy that is running. */
   readonly stop: AbortSignal;
   readonly cancel: AbortSignal;
@@ -27,8 +33,13 @@ export interface WatchOptions {
   readonly halted: AbortSignal;
 }
 
-/** Reading the state starts three programs, so a quiet stack's is kept for this long. */
+/** Reading the state starts three programs, so a quiet stack's is kept for this long. One is enough to notice a deploy. */
 const STATE_SECONDS = 300;
+const NOTICE_SECONDS = 10;
+/** How long the last message may take after a stop. */
+const MESSAGE_SECONDS = 180;
+/** A deploy on another machine that has saved nothing for so long no longer keeps the watch from its end. */
+const SILENT_DEPLOY_SECONDS = 6 * 3600;
 /** After these a job may still be running, so a budget is still kept. */
 const ENDS_ONLY_RECOVERY = ["deadline", "gave-up"];
 /** The reason for interrupting a deploy that has done nothing wrong. */
@@ -39,33 +50,50 @@ export class Watcher {
   private saved!: BackendState;
   private isStale = false;
   private seen?: Seen;
-  private readonly poller: Poller;
+  private lookedAt = 0;
+  /** Set if the last attempt was refused. */
+  private refusal?: Failure;
+  readonly poller: Poller;
+  private readonly messenger: Messenger;
+  private readonly proofs: Proofs;
   private readonly turns: Turns;
   private readonly budget?: Budget;
   private readonly halted: AbortSignal;
 
   constructor(
     private readonly stack: WatchedStack,
+    private readonly deployed: Deployed,
     private readonly log: EventLog,
     private readonly options: WatchOptions,
   ) {
-    const { budgetUsd, halted } = options;
+    const { budgetUsd, halted, channels, isUnattended } = options;
     this.poller = new Poller(stack);
     this.turns = new Turns(log, { ...options, stack: stack.name });
-    this.budget = budgetUsd === undefined ? undefined : new Budget(budgetUsd, this.poller, stack, log);
+    this.budget = budgetUsd === undefined ? undefined : new Budget(budgetUsd, this.poller, stack, log, isUnattended);
+    this.messenger = new Messenger(stack, channels, log);
+    this.proofs = new Proofs(deployed, log);
+    log.listeners.push((event) => this.messenger.hear(event));
     this.halted = halted;
   }
 
   /** Gives the exit code. */
   async run(): Promise<number> {
+    const code = await this.loop();
+    await unless(AbortSignal.timeout(MESSAGE_SECONDS * 1000), this.sendMessages()).catch(() => undefined);
+    return code;
+  }
+
+  private async loop(): Promise<number> {
     try {
       this.saved = await unless(this.halted, this.stack.read());
-      const objection = this.stack.missingPolicy(this.saved);
-      if (objection) throw new InputError([objection]);
+      const objection = this.deployed.missingPolicy(this.saved);
+      if (objection && !this.options.isUnattended) throw new InputError([objection]);
+      if (!this.options.once) this.deployed.follow(this.saved);
       this.log.say({ event: "watching", text: `Watching the stack "${this.stack.name}".` });
       for (let isFirst = true; ; isFirst = false) {
         const code = await this.turn(isFirst);
         if (code !== undefined) return code;
+        await unless(this.halted, this.sendMessages());
         const { intervalSeconds, cancel } = this.options;
         const nap = sleep(intervalSeconds * 1000, undefined, cancel.aborted ? {} : { signal: cancel });
         await unless(
@@ -83,13 +111,14 @@ export class Watcher {
 
   /** Gives the exit code if the watch is to end. */
   private async turn(isFirst: boolean): Promise<number | undefined> {
-    const { once, cancel } = this.options;
+    const { once, cancel, isUnattended } = this.options;
     const decision = await unless(this.halted, this.look(isFirst));
     if (this.budget?.isUsedUp()) return this.endForBudget(this.budget);
     const ending: Ending | undefined = decision?.action === "end" ? decision : cancel.reason;
     if (ending) {
-      const mayBill = this.budget?.hasAnyToEnd(this.saved) && ENDS_ONLY_RECOVERY.includes(ending.event);
-      if (!mayBill) return this.end(ending);
+      const staysOn = isUnattended || ENDS_ONLY_RECOVERY.includes(ending.event);
+      if (!staysOn || !this.budget?.hasAnyToEnd(this.saved)) return this.end(ending);
+      this.messenger.hear(ending);
       const text = `${ending.text} Nothing more is brought back, and the watch stays to keep the budget.`;
       return void this.log.sayIfNew("ending", { event: "watching", text });
     }
@@ -100,7 +129,21 @@ export class Watcher {
     this.halted.throwIfAborted();
     if (this.budget?.isUsedUp()) return this.endForBudget(this.budget);
     if (cancel.aborted && !this.budget) return this.turn(false);
-    return once ? (decision && isFine && givenUp.length === 0 ? 0 : EXIT.finding) : undefined;
+    if (once) return decision && isFine && givenUp.length === 0 ? 0 : EXIT.finding;
+    if (!decision || !this.seen || this.saved.isDeploying) return undefined;
+    if (isUnattended && isAtRest(this.seen)) {
+      if (recoveries.length === 0) return this.end({ event: "destroyed", text: "No slice is left to watch." });
+      if (this.refusal) return this.end({ event: "gave-up", text: this.refusal.message });
+    }
+    if (recoveries.length === 0) await unless(this.halted, this.proofs.renew(this.saved, this.seen, cancel));
+    return undefined;
+  }
+
+  private async sendMessages(): Promise<void> {
+    if (!this.saved) return;
+    const { slices = [] } = this.seen ?? {};
+    const [remains, isQueued] = [remainsOf(slices, this.stack.name), slices.some(({ state }) => state === "queued")];
+    await this.messenger.send({ saved: this.saved, spentUsd: this.poller.spentUsd, remains, isQueued });
   }
 
   /** Gives each unit that is due one attempt, and tells whether all are back. */
@@ -135,8 +178,9 @@ export class Watcher {
 
   /** `isFresh` is set if the state has only just been read. */
   private async pollAndDecide(isFresh: boolean): Promise<Decision> {
-    const isKept = !isFresh && !this.isStale && secondsSince(this.saved.readAt) < STATE_SECONDS;
+    const isKept = !isFresh && (await this.mayKeepState());
     const saved = isKept || isFresh ? this.saved : (this.saved = await this.stack.read());
+    if (!this.options.once) this.deployed.follow(saved);
     const seen = await this.poller.poll(saved);
     const decision = decide(seen, saved, this.stack.name);
     const hasChanged = this.seen && !isDeepStrictEqual(seen, this.seen);
@@ -156,7 +200,17 @@ export class Watcher {
       this.log.sayIfNew(`job ${name}`, { event: "job", name, state, text });
     }
     this.log.raise(this.poller.alarms);
-    return saved.isDeploying && decision.action === "end" ? { action: "wait" } : decision;
+    const isAbandoned = saved.mayBeKilled && secondsSince(saved.savedAt ?? "") > SILENT_DEPLOY_SECONDS;
+    const isAwaited = saved.isDeploying && (!isAbandoned || seen.slices.some(({ state }) => state === "queued"));
+    return isAwaited && decision.action === "end" ? { action: "wait" } : decision;
+  }
+
+  private async mayKeepState(): Promise<boolean> {
+    const { readAt } = this.saved;
+    if (this.isStale || secondsSince(readAt) >= STATE_SECONDS) return false;
+    if (secondsSince(Math.max(readAt, this.lookedAt)) < NOTICE_SECONDS) return true;
+    this.lookedAt = Date.now();
+    return !(await this.stack.hasChangedSince(this.saved));
   }
 
   /** Looks at the slices alone, by the last state, and writes nothing. */
@@ -168,23 +222,23 @@ export class Watcher {
   /** Whether the slices are back, or have turned out to be released. */
   private async attempt(recovery: Recovery): Promise<boolean> {
     const { stop, cancel } = this.options;
-    const [attempt, started] = [
-      new Attempt(recovery, this.stack, this.saved, this.turns.of(recovery).unknown),
-      Date.now(),
-    ];
+    const [attempt, started] = [new Attempt(recovery, this.stack, this.saved), Date.now()];
     const over = new AbortController();
     cancel.addEventListener("abort", () => attempt.interrupt(cancel.reason), { signal: over.signal });
-    const { names } = recovery;
+    const { names, isFirst } = recovery;
+    const [doing, done] = isFirst ? ["Finishing the deploy of", "Deployed"] : ["Bringing back", "Brought back"];
+    this.refusal = undefined;
     void this.lookOutDuring(attempt, over.signal);
     try {
-      await attempt.check(this.poller, stop);
-      this.log.say({ event: "recovering", text: `Bringing back ${names}.` });
-      await attempt.deploy(stop);
-      this.log.say({ event: "recovered", text: `Brought back ${names} in ${describeSeconds(secondsSince(started))}.` });
+      const copy = await attempt.check(this.deployed, this.poller, stop);
+      this.log.say({ event: "recovering", text: `${doing} ${names}.` });
+      await attempt.deploy(copy, stop);
+      this.log.say({ event: "recovered", text: `${done} ${names} in ${describeSeconds(secondsSince(started))}.` });
       return true;
     } catch (error) {
       const failure = Failure.from(error);
       if (failure.kind === "released") return true;
+      if (failure.kind === "refused") this.refusal = failure;
       if (!stop.aborted && !cancel.aborted && failure !== MAKING_WAY) this.turns.miss(recovery, failure);
       // If the backend does not take the note, the slice has its further attempts as after any other fault.
       if (FINAL_FAULTS.includes(failure.kind)) await this.stack.noteFault(failure.kind).catch(() => undefined);
@@ -229,15 +283,7 @@ export class Watcher {
 
   /** It says what is left to bill. */
   private end({ event, text }: Ending): number {
-    const slices = this.seen?.slices ?? [];
-    const billing = slices.filter(({ isBilling }) => isBilling);
-    const hourly = billing.reduce((sum, { hourlyCostUsd = NaN }) => sum + hourlyCostUsd, 0);
-    const left = [
-      ...billing.map(({ name, releases }) => `"${name}" still bills${releases ? " until it gives itself back" : ""}`),
-      ...slices.filter(({ state }) => state === "queued").map(({ name }) => `"${name}" is queued and can come to bill`),
-    ];
-    const price = hourly ? `, at about ${dollars(hourly)} an hour` : "";
-    const remains = left[0] && `${left.join(", ")}${price}. To end that: ${pulumiCommand(this.stack.name, "destroy")}`;
+    const remains = remainsOf(this.seen?.slices ?? [], this.stack.name);
     this.log.say({ event, text: [text, remains].filter(Boolean).join("\n") });
     const isFine =
       event === "released" ? this.seen?.services.length === 0 : ["done", "destroyed", "interrupted"].includes(event);

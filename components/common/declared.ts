@@ -5,6 +5,18 @@ import { currentStack } from "./sdk";
 /** A list for each stack, and within a stack for each key, such as a slice. */
 export class Declared<Entry> {
   private readonly stacks = new WeakMap<object, Map<unknown, Entry[]>>();
+  private readonly listeners = new WeakMap<object, (entry: Entry) => void>();
+
+  add(entry: Entry): void {
+    this.at().push(entry);
+    this.listeners.get(currentStack())?.(entry);
+  }
+
+  /** For one listener in a stack, which hears of all that is added, whether before it or after. */
+  follow(listener: (entry: Entry) => void): void {
+    this.listeners.set(currentStack(), listener);
+    this.at().forEach(listener);
+  }
 
   at(key?: unknown): Entry[] {
     const lists = this.stacks.get(currentStack()) ?? new Map<unknown, Entry[]>();

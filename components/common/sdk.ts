@@ -6,9 +6,9 @@ export function hasEngine(): boolean {
   return "registerResourceHook" in (pulumi.runtime.getMonitor() ?? {});
 }
 
-/** A key for what is kept for each stack, as the Automation API runs many programs in one process. */
+/** A key for what is kept for each stack, as the Automation API runs many programs in one process. Mocks have only a monitor. */
 export function currentStack(): object {
-  return pulumi.runtime.getStackResource() ?? currentStack;
+  return pulumi.runtime.getStackResource() ?? pulumi.runtime.getMonitor() ?? currentStack;
 }
 
 /** Whether any value under a key of the stack's configuration is encrypted. If the SDK cannot say, it is taken to be. */

@@ -11,6 +11,7 @@ import type { Runtime } from "../../inputs/runtime";
 import { readTeamLock } from "../../inputs/team-lock";
 import type { TeamFiles } from "../../remote/steps";
 import type { Variables } from "../hosts/secrets";
+import { noteRead } from "../common/local-paths";
 
 /**
  * A runtime for hosts. Its variables and index addresses may be secrets, or outputs of other resources.
@@ -82,6 +83,7 @@ function fileOf(lockFile: string): string {
 
 function readText(path: string): string {
   let reason = `it is larger than ${LARGEST_FILE_BYTES / 2 ** 20} MiB`;
+  noteRead(path);
   try {
     if (statSync(path).size <= LARGEST_FILE_BYTES) return decodeText(readFileSync(path));
   } catch (error) {

@@ -6,6 +6,7 @@ import type { Slice } from "../../catalog/shapes";
 import { unproven, type DeviceReport } from "../../remote/report";
 import { planComponent, TpuComponent } from "../common/component";
 import { googleOf } from "../common/google";
+import { recordOrigin } from "../common/origin";
 import type { SliceAccess } from "../hosts/access";
 import type { Proof } from "../hosts/check";
 import { announceCosts, costOf } from "../quota/cost";
@@ -14,6 +15,7 @@ import { installAndProve } from "../runtime/install";
 import { prepareLock, publicPartOf, type Lock } from "../runtime/lock";
 import { OWN_RUNTIME } from "../runtime/tpu-runtime";
 import { isProtected } from "../common/sdk";
+import { watchedVms, type WatchedVm } from "../watcher/watched";
 import type { TpuVmArgs } from "./args";
 import { declareAutoRelease } from "./auto-release";
 import { zonesIn, type CandidatePlan } from "./candidates";
@@ -70,11 +72,22 @@ export class TpuVm extends TpuComponent {
     super(planned, policyInputs(planned.args), opts);
     args = planned.args;
     const { plan } = planned;
+    recordOrigin();
 
     const [main, ...fallbacks] = plan.candidates;
     const specOf = (one: CandidatePlan) => ({ ...one, ...one.booking, slices: plan.slices, location: one.zone });
     const cost = announceCosts(this, [specOf(main), ...fallbacks.map(specOf)]);
     const google = googleOf(this, args.project ?? plan.imported?.project);
+    const apis = [...new Set(plan.candidates.map(({ api }) => api))];
+    const { project } = google;
+    watchedVms.add({
+      name,
+      project,
+      apis,
+      serviceAccount: args.serviceAccount,
+      hasPrice: Boolean(cost),
+      route: routeOf(args, plan),
+    });
     const ssh = new SshAccess(name, this, {
       ...args,
       google,
@@ -135,6 +148,12 @@ function policyInputs(args: TpuVmArgs): pulumi.Inputs {
   const { acceleratorType, topology, zone, capacity, slices, multislice, externalIps, verify, autoRelease } = args;
   const plain = { acceleratorType, topology, zone, capacity, slices, multislice, externalIps, verify, autoRelease };
   return { ...plain, quota: quotaPolicyInputs(args.quota), runtime: publicPartOf(args.runtime) };
+}
+
+function routeOf({ bastion, sshSourceRanges }: TpuVmArgs, { login, externalIps }: VmPlan): WatchedVm["route"] {
+  if (login.iap || bastion) return login.iap ? "iap" : "bastion";
+  const isLimited = sshSourceRanges && !sshSourceRanges.includes("0.0.0.0/0");
+  return !externalIps ? "internal" : isLimited ? "ranges" : undefined;
 }
 
 /** What a resolver must know of hosts that do not exist yet. */

@@ -10,6 +10,7 @@ import { readAccess, type SliceAccess } from "../hosts/access";
 import { valuesOf } from "../hosts/secrets";
 import { textOf, valueOf } from "../common/outputs";
 import { commandOf, type VariableArgs } from "./program";
+import { noteRead } from "../common/local-paths";
 
 export interface HostsArgs {
   /** The hosts, and for a program the runtime to run in. */
@@ -51,6 +52,7 @@ export function planJob(problems: Problems, args: JobArgs): number[] | undefined
 
 /** Reads a folder that is to be copied. */
 export function planTree(problems: Problems, source: string, exclude?: readonly string[]): Tree | undefined {
+  noteRead(source, exclude ?? []);
   const tree = problems.attempt(() => readTree(source, exclude));
   if (tree && Object.keys(tree.entries).length === 0) {
     return problems.add(`source ${quote(source)} has no files that are not ignored; check .gitignore and exclude.`);

@@ -2,7 +2,7 @@
 // the user's. agent/autorelease/first_boot.py is the other end.
 import { SPARE_SECONDS, type FirstBootLimits, type ReleaseRules, type ReleaseTarget } from "../../remote/auto-release";
 import { AGENT_COMMAND, bundleFor } from "../../remote/bundle";
-import { logPlaceOf } from "../endings";
+import { logPlaceOf } from "../logging";
 import type { Google } from "../client";
 import { CLAIM_LABEL } from "../owners";
 import { howToDelete } from ".";

@@ -46,13 +46,18 @@ export function engineCommand(): string | undefined {
   return word === "down" || word === "dn" ? "destroy" : word;
 }
 
+/** The values of a flag that may be repeated or have commas, such as `policy-pack`. `flag` is a pattern. */
+export function flagValues(flag: string): string[] {
+  return flags()
+    .split(new RegExp(`\\s--${flag}[\\s=]`))
+    .slice(1)
+    .flatMap((rest) => (rest.split(/\s-/)[0] ?? "").split(","))
+    .map((value) => value.replace(/^[\s"]+|[\s"]+$/g, ""));
+}
+
 /** Whether the user has asked with `--replace` for the resource of this name, by its URN or by a pattern. */
 export function asksToReplace(name: string): boolean {
-  const values = flags()
-    .split(/\s--(?:target-)?replace[\s=]/)
-    .slice(1)
-    .flatMap((rest) => (rest.split(/\s-/)[0] ?? "").split(","));
-  return values.some((pattern) => picks(pattern.replace(/^[\s"]+|[\s"]+$/g, ""), name));
+  return flagValues("(?:target-)?replace").some((pattern) => picks(pattern, name));
 }
 
 /**

@@ -1,5 +1,6 @@
 // What stops a replacement or a deletion that the user has not been told of, and what lifts that.
 import { Failure } from "../../catalog/faults/failure";
+import { isReview } from "../../state/origin";
 import { asksToReplace, engineCommand } from "./engine";
 import { thisRun } from "./run-record";
 
@@ -16,7 +17,8 @@ export function withoutStack(failure: Failure): Error {
 /** For a `diff` that `isBeingAsked`: the last moment, and the only one in a preview, to stop a replacement. */
 export function requireReason(subject: string, path: string, resourceName: string): void {
   const { fate, hasNewLease } = thisRun.at(path);
-  if (fate === "goes" || hasNewLease || asksToReplace(resourceName)) return;
+  // In a review no claim decides anything, and `watch` judges the steps.
+  if (fate === "goes" || hasNewLease || isReview() || asksToReplace(resourceName)) return;
   const evidence =
     `${subject} would be replaced, though none of its arguments calls for that. A change of provider, a transform or ` +
     "the replacement of something that it depends on can cause this. Nothing of it was deleted.";

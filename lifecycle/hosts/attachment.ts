@@ -9,6 +9,7 @@ import { hasMoved, ownerWithToken, stored, type Placed, type PlacedInputs } from
 import { adopt, remove, sameNode } from "./removal";
 import { changed, connect, isBeingAsked, isKnown, type Provider } from "../common/provider";
 import { backendOf, type SliceRef } from "../slices/slice-ref";
+import { isReview } from "../../state/origin";
 
 export interface AttachmentInputs extends PlacedInputs {
   /** The disk's full path. */
@@ -87,7 +88,7 @@ async function detach(props: AttachmentProps, ref: SliceRef): Promise<void> {
 export const attachmentProvider: Provider<AttachmentProps> = {
   async check(olds: Partial<AttachmentProps>, news) {
     const { disk, nodes } = news;
-    const comparable = olds.disk === disk && isKnown(nodes);
+    const comparable = olds.disk === disk && isKnown(nodes) && !isReview();
     const detached = comparable && (await Promise.all(nodes.map((node) => hasDisk(disk, node)))).includes(false);
     return checkPlaced(olds, { ...news, serial: (olds.serial ?? 0) + Number(detached) });
   },

@@ -2,7 +2,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { digest } from "../../catalog/digest";
 import { Failure } from "../../catalog/faults/failure";
-import { loggedRest, loggedSeconds, logPlaceOf } from "../../google/endings";
+import { loggedRest, loggedSeconds } from "../../google/endings";
+import { logPlaceOf } from "../../google/logging";
 import { openSlice } from "../../google/slices";
 import { publishedOfRun } from "../../google/slices/services";
 import type { LogPlace } from "../../remote/auto-release";

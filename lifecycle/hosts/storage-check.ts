@@ -18,6 +18,7 @@ import { changed, checked, connect, isBeingAsked, isKnown, refusal } from "../co
 import type { Checked, GoogleProps, Provider } from "../common/provider";
 import { isDestroy, isOverridden, withoutStack } from "../common/guards";
 import { bucketInDanger, describeKeptBucket, losesBucket } from "./data";
+import { isReview } from "../../state/origin";
 
 /** A disk that a mount makes. */
 export interface OwnDisk {
@@ -139,7 +140,8 @@ function outputsOf({ own, diskName, warning, source, stack }: StorageProps): Out
 
 export const storageCheckProvider: Provider<StorageProps, Outputs> = {
   async check(olds: Partial<StorageProps>, news) {
-    const { problem, warning = "" } = await judgeSource(olds, news);
+    // What Google shows of a bucket depends on who asks, which is no edit.
+    const { problem, warning = "" } = isReview() ? { problem: "", ...olds } : await judgeSource(olds, news);
     if (problem) return refusal(news.bucket ? "bucket" : "disk", problem);
     const diskName = news.own && (olds.diskName ?? `${news.diskName}-${randomBytes(3).toString("hex")}`);
     return { inputs: checked({ ...news, ...(diskName && { diskName }), warning }) };

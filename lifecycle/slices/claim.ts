@@ -6,6 +6,7 @@ import type { SlicePlace } from "../../google/slices/backend";
 import { isClaimedBy } from "../../google/slices/owners";
 import { describeRelease } from "../../remote/auto-release";
 import { say, warn } from "../../remote/say";
+import { isReview } from "../../state/origin";
 import { nameOf } from "../../state/stack";
 import { hasNewOrder } from "../common/entries";
 import {
@@ -38,7 +39,14 @@ function withCandidates<Props extends ClaimProps>(props: Props): Among<Props> {
   return { ...props, candidates, isSearched: props.candidates !== undefined };
 }
 
+/** For a review, which takes the slice to be as it was. Edits of its settings show in `Ready`. */
+function asDeployed(olds: ClaimProps, news: ClaimProps): ClaimProps {
+  const keys = ["api", "zone", "name", "queued", "identity", "candidates", "releases", "afterSeconds"] as const;
+  return changed(olds, news, keys).length > 0 ? { ...olds, ...forceUpdate() } : olds;
+}
+
 async function check(olds: Olds, news: ClaimProps) {
+  if (olds.label && isReview()) return { inputs: asDeployed(olds as ClaimProps, news) };
   const { label = randomMark(), lease = 0, places = [] } = olds;
   const given = isKnown(news.given) ? [...new Set([...(olds.given ?? []), ...news.given])] : news.given;
   const everQueued = Boolean(olds.everQueued || news.candidates?.some(({ api, waits }) => waits && !api));

@@ -7,6 +7,7 @@ import type { ReleaseRules, ReleaseTarget } from "../../remote/auto-release";
 import { dial, LoginError } from "../../remote/dial";
 import type { Login } from "../../remote/request";
 import { warn } from "../../remote/say";
+import { isReview } from "../../state/origin";
 import type { SliceRecord } from "../../state/slice-record";
 import {
   changed,
@@ -210,7 +211,7 @@ export const readyProvider: Provider<ReadyProps> = {
   // A preview takes the checked inputs for the outputs. So they stay known, and a new address reruns no step.
   async check(olds, { isDeploy, ...news }) {
     if (isKnown([news.google, news.name])) thisRun.use(pathOfSlice(news));
-    const now: Reading = await readNow(olds, news).catch(forceUpdate);
+    const now: Reading = isReview() ? {} : await readNow(olds, news).catch(forceUpdate);
     const mayRelease = isDeploy && (olds.autoRelease || news.autoRelease);
     const failure = mayRelease && now.hosts && (await holdOff({ ...news.login, hosts: now.hosts }).catch(Failure.from));
     return failure ? refusal("autoRelease", failure.message) : { inputs: checked({ ...news, ...now }) };
@@ -230,7 +231,7 @@ export const readyProvider: Provider<ReadyProps> = {
       "zone",
       "name",
       "shape",
-      "hosts",
+      isReview() ? "pinHostKeys" : "hosts",
       "login",
       "settings",
       "authorize",

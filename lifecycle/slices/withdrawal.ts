@@ -1,4 +1,5 @@
 import { openSlice, slicePath } from "../../google/slices";
+import { isReview } from "../../state/origin";
 import { connect, forceUpdate, isKnown, type ForcedUpdate, type GoogleProps, type Provider } from "../common/provider";
 import { thisRun } from "../common/run-record";
 import type { Winner } from "./candidates";
@@ -33,7 +34,7 @@ export const withdrawalProvider: Provider<Props, ForcedUpdate> = {
       isKnown(news) &&
       thisRun.at(pathOfSlice({ ...news.winner, google: news.google })).fate === "stays" &&
       !losersOf(news).some((place) => thisRun.at(slicePath(place)).isOwn);
-    return { inputs: { ...news, ...(!isSettled && forceUpdate()) } };
+    return { inputs: { ...news, ...(!isSettled && !isReview() && forceUpdate()) } };
   },
   // This is replaced whenever the search is. A new search may leave requests that did not exist when the claim was checked.
   diff: async (_id, olds, news) =>

@@ -34,7 +34,7 @@ const READERS: Readonly<Record<string, Reader>> = {
 const INSTALLERS = /^tpu:index:(TpuVm|TpuRuntime|TpuNodePool|TpuRayCluster|TpuJob)$/;
 const CHECKERS = /^tpu:index:(DeviceCheck|SoftSlices)$/;
 
-const REFERRED_TO = /^gcp:.*(:Cluster|InstanceTemplate|InstanceGroupManager)$/;
+const REFERRED_TO = /^gcp:.*(:Cluster|InstanceTemplate|InstanceGroupManager)$|^tpu:index:TpuWatcher$/;
 
 const HIDDEN = "the inputs of components are hidden from policies";
 
@@ -58,6 +58,7 @@ export function subjectOf(resource: Resource, neighbours: Neighbours): Subject |
       if (type !== "tpu:index:TpuVm" || Number(props.slices) === 0) return undefined;
       return hidden ? cannotTell(HIDDEN) : (props.autoRelease ?? {});
     },
+    watcher: () => neighbours.ofType("tpu:index:TpuWatcher")?.props,
     tpus: () => (isSearchedFor(resource, neighbours) ? [] : (read?.(resource, neighbours) ?? [])),
     google: () => settingsOf(resource),
   };

@@ -19,7 +19,7 @@ export type Reader = (resource: Resource, stack: Neighbours) => Tpus[];
 /** Thrown where a resource names another by an output. Only the whole stack, at the end of a preview, tells which. */
 export class NotYet extends CannotTell {}
 
-/** The resources that others take settings from: clusters, instance templates, instance groups and claims. */
+/** The resources that others take settings from: clusters, instance templates, instance groups, claims and the watcher. */
 export class Neighbours {
   private readonly resources = new Map<string, Resource>();
   private dependencies?: (urn: string, input: string) => readonly string[];
@@ -30,6 +30,13 @@ export class Neighbours {
 
   get(urn: string): Resource | undefined {
     return this.resources.get(urn);
+  }
+
+  /** One that has not gone by may still come, until the whole stack is known. */
+  ofType(type: string): Resource | undefined {
+    const found = [...this.resources.values()].find((resource) => resource.type === type);
+    if (!found && !this.dependencies) throw new NotYet(`the stack's ${type} is not known yet`);
+    return found;
   }
 
   /** Learns which resources each input came from. */

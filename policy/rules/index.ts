@@ -3,6 +3,7 @@ import { allowedCapacity, allowedRegions, allowedTypes } from "./allowed";
 import { autoRelease } from "./auto-release";
 import { noPublicAddresses, pinnedRuntime, requiredLabels, verificationEnabled } from "./hygiene";
 import { liveQuota } from "./live-quota";
+import { runBudget } from "./run-budget";
 import { maxChipsPerSlice, maxChipsPerStack, maxHourlyCost } from "./size";
 
 export const RULES: readonly Rule[] = [
@@ -18,4 +19,5 @@ export const RULES: readonly Rule[] = [
   pinnedRuntime,
   verificationEnabled,
   autoRelease,
+  runBudget,
 ];

@@ -1,4 +1,4 @@
-// Buckets' IAM policies, which are kept and never enforced. As for a mount, any name stands for a bucket that exists.
+// Buckets' IAM policies, which hold only for the accounts of VMs. As for a mount, any name stands for a bucket that exists.
 import { randomBytes } from "node:crypto";
 import type { Service } from "./cloud";
 import { ApiError, type ApiRequest, type Json } from "./http";

@@ -1,5 +1,7 @@
 // What Compute Engine fills in and refuses, for each kind of resource. Field names are those of its REST API.
 import type { Cloud } from "./cloud";
+import { exists, fullName, networkName } from "./compute-names";
+import { linkTo, notFound } from "./compute-operations";
 import { ApiError, type Json } from "./http";
 import { covers } from "./ranges";
 
@@ -78,6 +80,49 @@ const instanceTemplates: Kind = {
   },
 };
 
+export const EXTERNAL_NAT = { name: "external-nat", type: "ONE_TO_ONE_NAT", networkTier: "PREMIUM" };
+const FINGERPRINT = "42WmSpB8rSM=";
+
+/** An ordinary VM. A group makes its own. */
+const instances: Kind = {
+  defaults: { status: "RUNNING", labelFingerprint: FINGERPRINT },
+  admit(instance, { cloud, name }) {
+    if (!instance.disks) return;
+    const [, project = "", , zone = ""] = name.split("/");
+    const [place, machine] = [`projects/${project}/zones/${zone}`, instance.machineType.split("/").at(-1)];
+    if (machine.startsWith("e2-") && zone.startsWith("us-central2"))
+      invalid("machineType", machine, `Machine type with name '${machine}' does not exist in zone '${zone}'.`);
+    const withNetwork = ({ network: given, subnetwork, accessConfigs }: Json) => {
+      const network = networkName(given, project);
+      if (!exists(cloud, network)) notFound(network);
+      const subnets = `regions/${zone.replace(/-\w+$/, "")}/subnetworks`;
+      if (!subnetwork && !network.endsWith("/default"))
+        invalid("networkInterfaces[0]", "", "Subnetwork should be specified for custom subnetmode network");
+      return {
+        name: "nic0",
+        network: linkTo(network),
+        subnetwork: linkTo(fullName(subnetwork || "default", project, subnets)),
+        ...(accessConfigs?.[0] && { accessConfigs: [EXTERNAL_NAT] }),
+      };
+    };
+    const boot = {
+      boot: true,
+      autoDelete: true,
+      mode: "READ_WRITE",
+      type: "PERSISTENT",
+      deviceName: "persistent-disk-0",
+    };
+    Object.assign(instance, {
+      machineType: linkTo(`${place}/machineTypes/${machine}`),
+      disks: [{ ...boot, source: linkTo(`${place}/disks/${instance.name}`) }],
+      networkInterfaces: instance.networkInterfaces.map(withNetwork),
+      metadata: { ...instance.metadata, fingerprint: FINGERPRINT },
+      tags: { ...instance.tags, fingerprint: FINGERPRINT },
+      scheduling: { automaticRestart: true, onHostMaintenance: "MIGRATE", provisioningModel: "STANDARD" },
+    });
+  },
+};
+
 /** By the name of the collection, which is also that of its table. */
 export const KINDS: Readonly<Record<string, Kind>> = {
   networks: {
@@ -90,7 +135,7 @@ export const KINDS: Readonly<Record<string, Kind>> = {
   subnetworks,
   routers,
   disks,
-  instances: {},
+  instances,
   instanceTemplates,
   resourcePolicies: { defaults: { status: "READY" } },
 };

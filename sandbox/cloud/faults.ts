@@ -37,6 +37,7 @@ export const FAULTS: Readonly<Record<string, string>> = {
   repair: "Once: every node is under repair for =SECONDS, and comes back with new external addresses",
   "broken-link": "Once: a link between hosts fails for good in every slice of Compute Engine, or in the slice =NAME",
   reboot: "Once: hosts restart",
+  "reset-vms": "Once: VMs that are no TPU hosts, such as a watcher's, lose their power and boot again",
   "no-chip": "Hosts have no TPU chips",
   "missing-chip": "Hosts lack one chip",
   "slow-chip": "The hosts' first chip, or chip =NUMBER, takes twice as long as the others",

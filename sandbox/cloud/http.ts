@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { appendFileSync } from "node:fs";
 import { createServer, type IncomingMessage, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
-import { text } from "node:stream/consumers";
+import { buffer } from "node:stream/consumers";
 
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- bodies are checked against field tables, not types
 export type Json = any;
@@ -29,7 +29,9 @@ export interface LoggedMessage {
 function log(side: LoggedMessage["side"], { method, url }: IncomingMessage, body: Json): void {
   const file = process.env.SANDBOX_CALL_LOG;
   if (!file || url?.startsWith("/sandbox/")) return;
-  appendFileSync(file, `${JSON.stringify({ side, method, url, body } satisfies LoggedMessage)}\n`, { mode: 0o600 });
+  // A document has an upload under the method's ordinary path, and no schema for what is uploaded.
+  const message = { side, method, url: url?.replace(/^\/upload/, ""), body: Buffer.isBuffer(body) ? {} : body };
+  appendFileSync(file, `${JSON.stringify(message satisfies LoggedMessage)}\n`, { mode: 0o600 });
 }
 
 export type Handler = (request: ApiRequest) => Json | Promise<Json>;
@@ -71,13 +73,19 @@ export class ApiServer {
   private readonly server: Server = createServer((request, response) => {
     void this.answer(request).then(([code, body]) => {
       if (body instanceof Uint8Array)
-        response.writeHead(code, { "content-type": "application/octet-stream" }).end(body);
+        response
+          .writeHead(code, { "content-type": "application/octet-stream", "content-length": body.length })
+          .end(body);
       else response.writeHead(code, { "content-type": "application/json" }).end(JSON.stringify(body ?? {}));
     });
   });
 
-  /** `tokens` may grow, as when the simulated IAM hands one out. */
-  constructor(readonly tokens: Set<string>) {}
+  /** `tokens` may grow, as when the simulated IAM hands one out. With none it takes any call, and keeps no record. */
+  constructor(readonly tokens = new Set<string>()) {}
+
+  get isOpen(): boolean {
+    return this.tokens.size === 0;
+  }
 
   get url(): string {
     return `http://127.0.0.1:${(this.server.address() as AddressInfo).port}`;
@@ -103,17 +111,19 @@ export class ApiServer {
 
   private async answer(incoming: IncomingMessage): Promise<[number, Json]> {
     try {
-      if (!this.tokens.has(incoming.headers.authorization?.replace(/^Bearer /, "") ?? "")) {
+      if (!this.isOpen && !this.tokens.has(incoming.headers.authorization?.replace(/^Bearer /, "") ?? "")) {
         throw new ApiError(401, "Request had invalid authentication credentials.");
       }
-      const body: Json = JSON.parse((await text(incoming)) || "{}");
-      log("request", incoming, body);
+      const bytes = await buffer(incoming);
+      const body: Json = incoming.url?.startsWith("/upload/") ? bytes : JSON.parse(bytes.toString() || "{}");
+      if (!this.isOpen) log("request", incoming, body);
       const { pathname: path, searchParams: query } = new URL(incoming.url ?? "/", this.url);
       const route = this.routes.find(({ method, pattern }) => method === incoming.method && pattern.test(path));
       if (!route) throw new ApiError(404, `The sandbox does not simulate ${incoming.method} ${path}.`);
       const parts = Object.entries(route.pattern.exec(path)?.groups ?? {});
       const params = Object.fromEntries(parts.map(([name, value]) => [name, decodeURIComponent(value)]));
       const request = { method: route.method, path, params, query, headers: incoming.headers, body };
+      if (this.isOpen) return [200, await route.handler(request)];
       const answer = async () => {
         const made = await route.handler(request);
         if (made instanceof Uint8Array) return made;

@@ -1,4 +1,5 @@
 // Cloud Logging's entries. Source: the API's reference for entries.write and entries.list, and its query language.
+import { alertOn } from "./alerts";
 import type { Cloud, Service } from "./cloud";
 import { ApiError, refuseUnknownFields, type Json } from "./http";
 
@@ -15,14 +16,14 @@ const DELAY_MS = 300;
 /** Only comparisons and tests for a field, which are joined by AND. A part of a path may be in quotes. */
 function passes(entry: Json, filter: string): boolean {
   return filter.split(" AND ").every((term) => {
-    const [, path = "", operator, text = ""] = /^([\w."]+)(=|>=|:\*$)(?:"(.*)")?$/.exec(term) ?? [];
+    const [, path = "", operator, text = ""] = /^([\w."]+)(=|>=?|:\*$)(?:"(.*)")?$/.exec(term) ?? [];
     if (!operator) throw new ApiError(400, `Unparseable filter: syntax error at '${term}'.`);
     const value = path
       .replaceAll('"', "")
       .split(".")
       .reduce((inner, key) => inner?.[key], entry);
     if (operator === ":*") return value !== undefined;
-    return operator === "=" ? value === text : value >= text;
+    return operator === "=" ? value === text : operator === ">" ? value > text : value >= text;
   });
 }
 
@@ -44,8 +45,10 @@ export const logging: Service = (cloud) => {
       if (!isWhole || Object.values(labels).some((value) => typeof value !== "string"))
         throw new ApiError(400, "Log entry is invalid.");
     }
-    if (!body.dryRun)
-      log.push(...body.entries.map((entry: Json) => ({ ...entry, timestamp: new Date().toISOString() })));
+    for (const entry of body.dryRun ? [] : body.entries) {
+      log.push({ ...entry, timestamp: new Date().toISOString() });
+      alertOn(cloud, entry, (filter) => passes(entry, filter));
+    }
   });
 
   cloud.api.on("POST /logging/v2/entries:list", ({ body }) => {

@@ -1,8 +1,6 @@
 // Buckets and data disks. What they hold is kept in the sandbox's folder, where it outlives any host.
 import {
-  createReadStream,
   existsSync,
-  lstatSync,
   mkdirSync,
   readdirSync,
   readlinkSync,
@@ -12,11 +10,13 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
-import { buffer } from "node:stream/consumers";
 import { unplugMounts } from "../hosts/system";
 import type { Cloud, Service } from "./cloud";
 import { fullName } from "./compute-names";
-import { ApiError, page, type ApiRequest, type Json } from "./http";
+import { ApiError, withoutNulls, type ApiRequest, type Json } from "./http";
+import { PROJECT_NUMBER } from "./iam";
+import { objectsIn, serveObjects } from "./objects";
+import { stateBucketOf, stateFolderOf } from "./state-bucket";
 
 export const bucketFolder = (cloud: Cloud, name: string) => join(cloud.dir, "buckets", name);
 
@@ -89,70 +89,36 @@ export function followDisk(cloud: Cloud, name: string): void {
   else rmSync(join(cloud.dir, "disks", name.replaceAll("/", "_")), { recursive: true, force: true });
 }
 
-const OBJECTS_PER_PAGE = 1000;
-
-/** The names of the objects in a folder. gcsfuse keeps a folder that is empty as an object whose name ends in a slash. */
-function objectsUnder(folder: string, prefix = ""): string[] {
-  const names = readdirSync(join(folder, prefix), { withFileTypes: true }).flatMap((entry) =>
-    entry.isDirectory() ? objectsUnder(folder, `${prefix}${entry.name}/`) : prefix + entry.name,
-  );
-  return prefix && names.length === 0 ? [prefix] : names;
-}
-
-/** Cloud Storage's buckets. Their objects can be listed, read and deleted, but are written only through a mount. */
+/** Cloud Storage's buckets. */
 export const storage: Service = (cloud) => {
   cloud.env.GOOGLE_STORAGE_CUSTOM_ENDPOINT = `${cloud.api.url}/storage/v1/`;
   const buckets = cloud.table("buckets");
-  const find = ({ params: { name = "" } }: ApiRequest): Json => {
+  const named = (name = ""): Json => {
     if (!buckets[name]) throw new ApiError(404, "The specified bucket does not exist.");
     return buckets[name];
   };
-  const folderOf = (request: ApiRequest) => bucketFolder(cloud, find(request).name);
-  const objectsIn = (request: ApiRequest) => objectsUnder(folderOf(request));
-  const describe = (request: ApiRequest, name: string) => {
-    const status = lstatSync(join(folderOf(request), name), { throwIfNoEntry: false });
-    if (!status) throw new ApiError(404, `No such object: ${request.params.name}/${name}`);
-    const [size, generation] = [status.isFile() ? status.size : 0, status.ino].map(String);
-    return { bucket: request.params.name, name, size, generation };
-  };
-  cloud.api.on("GET /storage/v1/b/{name}/o", (request) => {
-    const names = objectsIn(request).filter((name) => name.startsWith(request.query.get("prefix") ?? ""));
-    return page(
-      "items",
-      names.sort().map((name) => describe(request, name)),
-      request,
-      OBJECTS_PER_PAGE,
-    );
-  });
-  cloud.api.on("GET /storage/v1/b/{name}/o/{object}", async (request) => {
-    const { params, query, headers } = request;
-    const object = describe(request, params.object ?? "");
-    if ((query.get("generation") ?? object.generation) !== object.generation)
-      throw new ApiError(404, "No such object.");
-    if (query.get("alt") !== "media") return object;
-    const [start, end] =
-      /^bytes=(\d+)-(\d+)$/
-        .exec(headers.range ?? "")
-        ?.slice(1)
-        .map(Number) ?? [];
-    return buffer(createReadStream(join(folderOf(request), object.name), { start, end }));
-  });
-  cloud.api.on("DELETE /storage/v1/b/{name}/o/{object}", (request) => {
-    const { name, object = "" } = request.params;
-    if (!objectsIn(request).includes(object)) throw new ApiError(404, `No such object: ${name}/${object}`);
-    rmSync(join(folderOf(request), object), { recursive: true });
-  });
+  const find = ({ params }: ApiRequest) => named(params.name);
+  const folderOf = (name: string) =>
+    name === stateBucketOf(cloud) ? stateFolderOf(cloud) : { path: bucketFolder(cloud, named(name).name) };
+  serveObjects(cloud.api, folderOf);
   cloud.api.on("GET /storage/v1/b/{name}", find);
   cloud.api.on("PATCH /storage/v1/b/{name}", (request) => Object.assign(find(request), request.body));
   cloud.api.on("POST /storage/v1/b", ({ body }) => {
     if (!/^[a-z0-9][a-z0-9._-]{1,61}[a-z0-9]$/.test(body.name)) throw new ApiError(400, "Invalid bucket name.");
     if (buckets[body.name]) throw new ApiError(409, "The requested bucket name is not available.");
     mkdirSync(bucketFolder(cloud, body.name), { recursive: true });
-    return (buckets[body.name] = { ...body, location: body.location.toUpperCase() });
+    const selfLink = `https://www.googleapis.com/storage/v1/b/${body.name}`;
+    const own = { id: body.name, selfLink, projectNumber: PROJECT_NUMBER };
+    return (buckets[body.name] = {
+      storageClass: "STANDARD",
+      ...withoutNulls(body),
+      ...own,
+      location: body.location.toUpperCase(),
+    });
   });
   cloud.api.on("DELETE /storage/v1/b/{name}", (request) => {
     const { name } = find(request);
-    if (objectsIn(request).length > 0) throw new ApiError(409, "The bucket you tried to delete is not empty.");
+    if (objectsIn(folderOf(name)).length > 0) throw new ApiError(409, "The bucket you tried to delete is not empty.");
     rmSync(bucketFolder(cloud, name), { recursive: true });
     delete buckets[name];
   });

@@ -8,12 +8,12 @@ const KEPT = /^PULUMI_(STACK|PARALLEL|DEBUG_\w+)$/;
 /** The discard port. Whatever is sent here goes nowhere. */
 export const NOWHERE = "127.0.0.1:9";
 
-/** Sets up a backend and a Pulumi home in `dir`, and gives the environment in which the engine knows no others. */
-export function engineEnvironment(dir: string, project: string, cli: string): Record<string, string> {
-  const [bin, backend, home] = [join(dir, "bin"), join(dir, "backend"), join(dir, "pulumi")];
-  for (const folder of [bin, backend, home]) mkdirSync(folder, { recursive: true });
+/** Sets up a Pulumi home in `dir`, and gives the environment in which the engine knows no other, and no other backend. */
+export function engineEnvironment(dir: string, project: string, cli: string, backend: string): Record<string, string> {
+  const [bin, home] = [join(dir, "bin"), join(dir, "pulumi")];
+  for (const folder of [bin, home]) mkdirSync(folder, { recursive: true });
   installPlugins(home, project);
-  writeLauncher(join(bin, "pulumi"), [process.execPath, require.resolve("./pulumi"), dir, cli]);
+  writeLauncher(join(bin, "pulumi"), [process.execPath, require.resolve("./pulumi"), dir, cli, backend]);
   writeLauncher(join(dir, "language-host"), [process.execPath, require.resolve("./language-host")]);
   writeFileSync(join(dir, "no-credentials.json"), "{}");
   const inherited = Object.entries(process.env).filter(([name]) => !REAL.test(name) || KEPT.test(name));
@@ -21,7 +21,7 @@ export function engineEnvironment(dir: string, project: string, cli: string): Re
     ...(Object.fromEntries(inherited) as Record<string, string>),
     PATH: [bin, process.env.PATH].join(delimiter),
     PULUMI_TPU_SANDBOX: dir,
-    PULUMI_BACKEND_URL: `file://${backend}`,
+    PULUMI_BACKEND_URL: backend,
     PULUMI_HOME: home,
     PULUMI_CONFIG_PASSPHRASE: "sandbox",
     PULUMI_SKIP_UPDATE_CHECK: "true",

@@ -3,6 +3,7 @@ import { spawn, spawnSync } from "node:child_process";
 import { appendFileSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { SandboxError, say } from "../say";
+import { NOWHERE } from "./environment";
 import { findProjectFile } from "./project-file";
 import { ShadowProject } from "./stack-files";
 
@@ -10,9 +11,10 @@ const RUN_THE_PROGRAM = ["up", "update", "preview", "pre", "destroy", "down", "r
 const NEED_THE_STACK = ["stack", "config", "state", "cancel"];
 const HARMLESS = ["version", "help", "whoami", "about", "policy"];
 
-const [sandbox = "", cli = "", ...args] = process.argv.slice(2);
+const [sandbox = "", cli = "", backend = "", ...args] = process.argv.slice(2);
 // A script that names a backend of its own gets the sandbox's too.
-process.env.PULUMI_BACKEND_URL = `file://${join(sandbox, "backend")}`;
+process.env.PULUMI_BACKEND_URL = backend;
+process.env.STORAGE_EMULATOR_HOST ||= NOWHERE;
 
 /** Removes a flag from the arguments and gives its value. */
 function take(long: string, short?: string): string | undefined {
@@ -40,14 +42,14 @@ function launch(): { cwd: string; env?: NodeJS.ProcessEnv } | undefined {
     throw new SandboxError(`\`pulumi ${words[0]}\` could reach outside the sandbox. Run it without the sandbox.`);
   }
   const projectFile = findProjectFile(cwd);
-  if (!projectFile) throw new SandboxError(`There is no Pulumi.yaml in ${cwd} or above it.`);
-  const shadow = new ShadowProject(sandbox, projectFile);
-  // A provider runs in the folder of `main`, which for a linked package lies in another project.
+  const shadow = projectFile && new ShadowProject(sandbox, projectFile);
+  // A stack's whole name needs no project. A provider runs in the folder of `main`, which for a linked package lies in another.
   const [, project, own] = named?.split("/") ?? [];
-  if (own && project !== basename(shadow.dir) && words.join(" ") === "stack export") {
+  if (own && (!shadow || project !== basename(shadow.dir)) && words.join(" ") === "stack export") {
     args.push(`--stack=${named}`);
-    return { cwd: shadow.dir };
+    return { cwd: shadow ? shadow.dir : cwd };
   }
+  if (!shadow) throw new SandboxError(`There is no Pulumi.yaml in ${cwd} or above it.`);
   const selected = join(shadow.dir, "selected");
   const selecting = command === "stack" && ["init", "select"].includes(words[1] ?? "");
   const stack = basename(

@@ -17,8 +17,8 @@ import { topologyOf, TPU } from "./pools";
 import { Daemon } from "./processes";
 import { podTools } from "./tools";
 
-const SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/sys"];
-const SETTINGS = ["alternatives", "ld.so.cache", "passwd", "group", "ssl", "pki", "pip.conf"].map(
+export const SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/sys"];
+export const SETTINGS = ["alternatives", "ld.so.cache", "passwd", "group", "ssl", "pki", "pip.conf"].map(
   (name) => `/etc/${name}`,
 );
 const HARDWARE = "/.hardware";

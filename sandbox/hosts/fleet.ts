@@ -59,9 +59,14 @@ const KEYS_LATE_MS = 400;
 /** The loopback address from which the IAP relay connects, and what the firewall takes it for. */
 export const RELAY = { address: "127.0.0.35", source: { address: "35.235.240.1" } };
 
+/** An address of Google's, which no rule of the user's knows. */
+const VISITORS_OUTSIDE = { address: "34.0.0.1" };
+
 export class Fleet {
   private readonly hosts = new Map<string, Host>();
   private readonly addresses = new Set<string>();
+  /** Machines that are no hosts, by the loopback address from which they connect. */
+  private readonly visitors = new Map<string, Place>();
   readonly guest = new GuestAttributes();
   /** Accepted connections so far, as `id` of the host. */
   readonly logins: string[] = [];
@@ -104,6 +109,13 @@ export class Fleet {
   newAddress(kind: "internal" | "external"): string {
     const address = `127.${randomInt(1, 120) + (kind === "external" ? 128 : 0)}.${randomInt(256)}.${randomInt(1, 255)}`;
     return this.addresses.size < this.addresses.add(address).size ? address : this.newAddress(kind);
+  }
+
+  /** Gives the address from which such a machine must connect, for the firewall to know it. */
+  admitVisitor(place: Place): string {
+    const address = this.newAddress("internal");
+    this.visitors.set(address, place);
+    return address;
   }
 
   async boot(machines: readonly Machine[]): Promise<void> {
@@ -227,6 +239,8 @@ export class Fleet {
   private reaches(socket: Socket, target: Host): boolean {
     if (socket.remoteAddress === RELAY.address) return admits(this.cloud, RELAY.source, target.place(), 22);
     const internal = socket.localAddress === target.internal;
+    const visitor = this.visitors.get(socket.remoteAddress ?? "");
+    if (visitor) return admits(this.cloud, internal ? visitor : VISITORS_OUTSIDE, target.place(), 22);
     const from = internal ? this.hostBehind(socket) : undefined;
     const address = this.cloud.fault("deployer")?.value;
     if (internal && !from && !(address && isPrivate(address))) return false;

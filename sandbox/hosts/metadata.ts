@@ -69,19 +69,25 @@ export interface MetadataSource {
   readonly account?: Readonly<Record<string, string>>;
   /** What stands directly under `instance/`. */
   instance?(): Readonly<Record<string, string>>;
+  /** By their whole paths after the version. */
+  readonly others?: Readonly<Record<string, string>>;
   powerOff?(): void;
 }
 
 /** The sandbox's own paths, `/firewall?to=ADDRESS&port=PORT`, `/dns?name=NAME` and `/power-off`, stand for the machine. */
 export async function serveMetadata(address: string, port: number, source: MetadataSource): Promise<Server> {
   const { attributes, reaches = () => true, publish: write = () => 403, resolve = () => undefined } = source;
-  const { account = {}, instance = () => ({}), powerOff } = source;
+  const { account = {}, instance = () => ({}), others = {}, powerOff } = source;
   const server = createServer(async (request, response) => {
     const { url = "", headers, method } = request;
     const { pathname, searchParams: query } = new URL(url, "http://host");
     const under = (folder: string, values: Readonly<Record<string, string>>) =>
       pathname.startsWith(folder) ? values[pathname.slice(folder.length)] : undefined;
-    const value = under(ATTRIBUTES, attributes()) ?? under(ACCOUNT, account) ?? under(INSTANCE, instance());
+    const value =
+      under(ATTRIBUTES, attributes()) ??
+      under(ACCOUNT, account) ??
+      under(INSTANCE, instance()) ??
+      under("/computeMetadata/v1/", others);
     const guest = method === "PUT" && GUEST_ATTRIBUTE.exec(pathname)?.[1];
     response.shouldKeepAlive = false;
     if (pathname === "/firewall") response.end(String(reaches(query.get("to") ?? "", Number(query.get("port")))));

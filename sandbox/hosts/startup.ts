@@ -8,7 +8,7 @@ type Attributes = Readonly<Record<string, string>>;
 
 const FOLDER = "run/startup";
 
-const isOwn = (script: string) => script.startsWith("#!/bin/sh\n# Written by pulumi-tpu.");
+export const isOwnScript = (script: string) => script.startsWith("#!/bin/sh\n# Written by pulumi-tpu.");
 
 /** In place of each script of the user's, a host is given one that only writes it to `run/startup/not-run`. */
 export function withoutUsersScripts(attributes: Attributes): Attributes {
@@ -17,14 +17,14 @@ export function withoutUsersScripts(attributes: Attributes): Attributes {
   return Object.fromEntries(
     Object.entries(attributes).map(([key, value]) => [
       key,
-      key.endsWith("startup-script") && !isOwn(value) ? noted(value) : value,
+      key.endsWith("startup-script") && !isOwnScript(value) ? noted(value) : value,
     ]),
   );
 }
 
 export function runStartupScript(root: string, attributes: Attributes, env: Record<string, string>): void {
   const { "startup-script": script = "" } = attributes;
-  if (!isOwn(script)) return;
+  if (!isOwnScript(script)) return;
   write(join(root, FOLDER, "script"), script);
   const log = openSync(join(root, FOLDER, "log"), "a");
   spawn("/bin/sh", [join(root, FOLDER, "script")], {

@@ -163,7 +163,7 @@ test("a backend that hangs does not keep the watch from SIGTERM", async () => {
   const { env } = project.sandbox;
   project.file(
     "bin/pulumi",
-    `#!/bin/sh\n[ "$1" = preview ] && trap '' INT && echo $$ > hanging && exec sleep 600\nPATH=\${PATH#*:} exec pulumi "$@"\n`,
+    `#!/bin/sh\n[ "$1" = preview ] && trap '' INT && echo $$ > ${project.dir}/hanging && exec sleep 600\nPATH=\${PATH#*:} exec pulumi "$@"\n`,
   );
   chmodSync(join(project.dir, "bin/pulumi"), 0o755);
   env.PATH = `${join(project.dir, "bin")}:${env.PATH}`;

@@ -1,9 +1,11 @@
-import { mkdirSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { basename, join } from "node:path";
 import { nodeIds, nodeNamed, requestsOf, vm } from "../support/google";
-import { copiesOf, homePath, IDLE } from "../support/jobs";
+import { copiesOf, homeFile, homePath, IDLE } from "../support/jobs";
 import { Project, succeeded, until } from "../support/project";
 import { endWatches, startWatch } from "../support/watch";
+import { webhookServer } from "../support/watcher";
 
 let project: Project;
 afterEach(async () => {
@@ -79,7 +81,7 @@ test("it deploys no edit, also behind a secret, and keeps to the policy packs", 
   project.program(program("edited-canary")).file("src/train.py", "2");
   const refused = await once(...policy);
   expect(refused.code).toBe(1);
-  for (const edit of ['change contents of "code-copy"', 'env.TOKEN of "prepare-command"'])
+  for (const edit of ['change the SliceFiles "code"', 'change the SliceCommand "prepare"'])
     expect(refused.text).toContain(edit);
   expect(refused.text).not.toContain("canary");
 
@@ -94,6 +96,41 @@ test("it deploys no edit, also behind a secret, and keeps to the policy packs", 
   project.file("policy.json", "{}");
   expect(succeeded(await once(...policy)).text).toContain('Brought back "train"');
   expect(copiesOf(project)).toHaveLength(1);
+});
+
+test("it recovers from its own snapshot, which follows a deploy and no edit, and says so at once if it could not", async () => {
+  const program = (job: string, zone = "us-west4-a") => `
+    const { access } = ${spot("train", `zone: "${zone}"`)};
+    new tpu.SliceFiles("code", { access, source: "." });
+    new tpu.SliceFiles("lib", { access, source: "../${basename(outside)}" });
+    new tpu.SliceService("job", { access, command: ${IDLE}, env: { JOB: "${job}" }, readiness: { seconds: 1 } });`;
+  const outside = mkdtempSync(join(tmpdir(), "pulumi-tpu-lib-"));
+  writeFileSync(join(outside, "lib.py"), "deployed");
+  project = await Project.open(program("first"));
+  await project.file(".gitignore", "node_modules/").engine.up("--skip-preview");
+  const hook = await webhookServer();
+
+  project.program(program("first", "us-west4-b"));
+  const edited = watch("--webhook", hook.url);
+  expect((await edited.next("refused")).text).toMatch(/if one died now.*change the TpuVm "train"/s);
+  await until(() => hook.posts.length > 0);
+  expect(hook.posts).toMatchObject([{ event: "refused", text: expect.stringMatching(/has cost.*still bills/s) }]);
+  await endWatches();
+
+  project.program(program("first"));
+  const { next } = watch();
+  await next("proven");
+  project.program(program("second"));
+  await project.engine.up("--skip-preview");
+  await next("proven");
+  project.file("index.js", "half an edit (").file("notes.md", "a note");
+  rmSync(outside, { recursive: true });
+  await project.faults("preempt");
+  await next("recovered");
+  const onHost = ["lib/lib.py", "code/notes.md"].map((path) => homeFile(project, path));
+  expect([copiesOf(project)[0].job, ...onHost]).toEqual(["second", "deployed", ""]);
+  await endWatches();
+  expect(readdirSync(join(project.sandbox.env.PULUMI_HOME, "tpu-snapshots"))).toEqual([]);
 });
 
 test("a slice whose work was done stays dead, while another comes back, until its job fails for good", async () => {

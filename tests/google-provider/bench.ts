@@ -1,10 +1,16 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { alerts } from "../../dist/sandbox/cloud/alerts";
+import { bucketIam } from "../../dist/sandbox/cloud/bucket-iam";
 import { Cloud } from "../../dist/sandbox/cloud/cloud";
 import { compute } from "../../dist/sandbox/cloud/compute";
 import { groups } from "../../dist/sandbox/cloud/groups/service";
+import { iam } from "../../dist/sandbox/cloud/iam";
+import { secretManager } from "../../dist/sandbox/cloud/secrets";
+import { storage } from "../../dist/sandbox/cloud/storage";
 import { gke } from "../../dist/sandbox/gke/service";
+import { vmMethods } from "../../dist/sandbox/vms/service";
 import { withoutKubernetes } from "../support/gke";
 import { startPlugin } from "./plugin";
 import { google, standIn } from "./providers";
@@ -15,11 +21,11 @@ Object.assign(globalThis, { window: { fetch } });
 
 export type Bench = Awaited<ReturnType<typeof openBench>>;
 
-/** The sandbox's Compute Engine and GKE APIs, with both providers on them. */
+/** The sandbox's APIs for all but TPU nodes, with both providers on them. */
 export async function openBench() {
   withoutKubernetes();
   const cloud = new Cloud(mkdtempSync(join(tmpdir(), "witness-cloud-")));
-  await cloud.start([compute, groups, gke]);
+  await cloud.start([compute, groups, gke, vmMethods, storage, bucketIam, iam, secretManager, alerts]);
   Object.assign(process.env, cloud.env, {
     GOOGLE_OAUTH_ACCESS_TOKEN: cloud.token,
     GCE_METADATA_HOST: new URL(cloud.api.url).host,

@@ -1,6 +1,7 @@
 // An edit of every argument, and what it does to the resources of Compute Engine and GKE.
 import type * as pulumi from "@pulumi/pulumi";
 import * as tpu from "../../dist";
+import { digest } from "../../dist/catalog/digest";
 import type { Step } from "./stack";
 
 /** The arguments that change, the step for each resource that does not stay the same, and what must change with them. */
@@ -238,4 +239,56 @@ const severalHosts: Story = {
   ],
 };
 
-export const STORIES = { network, vm, groups, mount, cluster, existing, autopilot, singleHosts, severalHosts };
+const SECRET = ["watch-secret", "watch-secrets", "watch-secret-access"];
+const GRANTS = ["watch-bucket-access", "watch-secret-access"];
+const SLICE_ROLES = ["tpu.admin", "compute.viewer", "logging.viewer", "serviceusage.serviceUsageViewer"]
+  .map((role) => `watch-${role}-${digest("slices", 4)}`)
+  .concat(`watch-acts-as-${digest("123456789012-compute@developer.gserviceaccount.com", 4)}`);
+const MAIL = `watch-mail-${digest("ml@example.com", 4)}`;
+
+const watcher: Story = {
+  component: "TpuWatcher",
+  start: { notify: { emails: ["ml@example.com"] } },
+  program(args, opts) {
+    new tpu.TpuNetwork("net", { region: "us-west4" }, opts);
+    new tpu.TpuVm("vm", { ...GROUP, api: "tpu", project: "slices" } as tpu.TpuVmArgs, opts);
+    return new tpu.TpuWatcher("watch", args, opts);
+  },
+  edits: [
+    [{ budgetUsd: 100, deadline: "3d", include: ["."], bootTimeoutSeconds: 60 }, {}],
+    [
+      { notify: { emails: ["ml@example.com"], webhook: "https://example.com/a" } },
+      { ...each("create", ...SECRET), watch: "update" },
+    ],
+    [{ notify: { emails: ["ml@example.com"], webhook: "https://example.com/b" } }, { "watch-secrets": "replace" }],
+    [{ labels: { team: "ml" } }, each("update", "watch", "watch-bucket", "watch-secret")],
+    [{ machineType: "e2-standard-2" }, { watch: "update" }],
+    [{ externalIp: false }, { watch: "update" }],
+    [{ zone: "us-west4-b" }, { watch: "replace" }],
+    [{ pulumiAccessToken: "token" }, { "watch-secrets": "replace", "watch-state": "delete", watch: "update" }],
+    [{ network: "net-1", subnetwork: "net-subnet-1" }, each("replace", "watch", "watch-closed")],
+    [
+      { serviceAccount: ACCOUNT },
+      {
+        ...each("delete", "watch-account", "watch-log", ...SLICE_ROLES),
+        ...each("replace", ...GRANTS),
+        watch: "update",
+      },
+    ],
+    [
+      { project: OTHER_PROJECT },
+      each(
+        "replace",
+        "watch",
+        "watch-bucket",
+        "watch-secret",
+        "watch-secrets",
+        "watch-secret-access",
+        "watch-alert",
+        MAIL,
+      ),
+    ],
+  ],
+};
+
+export const STORIES = { watcher, network, vm, groups, mount, cluster, existing, autopilot, singleHosts, severalHosts };

@@ -58,7 +58,12 @@ export const standIn: Provider = {
 const packed = (value: unknown) => ({ msgpack: encode(value) });
 
 /** `gcp:compute/routerNat:RouterNat` is `google_compute_router_nat`. */
-const typeOf = (token: string) => `google_${snakeCase(token.split(":")[1].replace("/", "_"))}`;
+function typeOf(token: string): string {
+  const [module, name] = token.split(":")[1].split("/");
+  const spelled = { projects: "project", secretmanager: "secret_manager", serviceaccount: "service_account" }[module];
+  const type = `${spelled ?? module}_${snakeCase(name.replace(/^iAM/, "iam").replace("IAM", "Iam"))}`;
+  return `google_${type.replace("account_account", "account")}`;
+}
 
 /** Google's provider, set up as Pulumi's bridge does it. `token` is the sandbox's own. */
 export async function google({ call, blockOf, settings }: Plugin, token: string): Promise<Provider> {
@@ -66,6 +71,13 @@ export async function google({ call, blockOf, settings }: Plugin, token: string)
     accessToken: token,
     computeCustomEndpoint: `${API_URL}/compute/v1/`,
     containerCustomEndpoint: `${API_URL}/container/v1/`,
+    iamBetaCustomEndpoint: `${API_URL}/iam/v1/`,
+    iamCustomEndpoint: `${API_URL}/iam/v1/`,
+    monitoringCustomEndpoint: `${API_URL}/monitoring/`,
+    resourceManagerCustomEndpoint: `${API_URL}/cloudresourcemanager/v1/`,
+    secretManagerCustomEndpoint: `${API_URL}/secretmanager/v1/`,
+    storageCustomEndpoint: `${API_URL}/storage/v1/`,
+    batching: { enableBatching: false },
     pollInterval: "10ms",
     addTerraformAttributionLabel: false,
     defaultLabels: { "goog-pulumi-provisioned": "true" },

@@ -30,9 +30,16 @@ export interface Outcome {
   readonly refusals: string[];
 }
 
-const WITNESSED = /^gcp:(compute|container)\//;
+const WITNESSED = /^gcp:(compute|container|monitoring|projects|secretmanager|serviceaccount|storage)\//;
+/** Google names these, and a member takes the project of what it is a member of. */
+const UNNAMED = /^gcp:(monitoring|projects|secretmanager|serviceaccount)\/|IAMMember$/;
+const PLACELESS = /(IAMMember|SecretVersion|SecretIamMember)$/;
 /** Our own resources whose `check` settles inputs of those, or gives the preview's warnings and refusals. */
 const CHECKED = /^pulumi-nodejs:dynamic\/tpu:(Defaults|ClusterClaim|PoolClaim|StorageCheck)$/;
+
+/** A provider gets a secret as its bare value. */
+const revealed = (inputs: object) =>
+  Object.fromEntries(Object.entries(inputs).map(([key, value]) => [key, pulumi.runtime.unwrapRpcSecret(value)]));
 
 /** Runs a program to its end, and gives its warnings. */
 async function run(project: string, mocks: pulumi.runtime.Mocks, program: () => unknown): Promise<string[]> {
@@ -76,14 +83,16 @@ export class Stack {
       if (kind) return { id: name, state: await this.check(kind, name, inputs, outcome) };
       if (!WITNESSED.test(type)) return { id: name, state: inputs };
       declared.add(name);
-      const saved = await this.deploy(name, type, inputs, options.get(`${type} ${name}`) ?? {}, outcome);
+      const saved = await this.deploy(name, type, revealed(inputs), options.get(`${type} ${name}`) ?? {}, outcome);
       const selfLink = saved?.state.selfLink ?? saved?.state.self_link;
-      return { id: saved?.id ?? name, state: { ...(saved?.inputs ?? inputs), selfLink } };
+      const { email, name: fullName } = saved?.state ?? {};
+      const made = UNNAMED.test(type) && { email, name: fullName };
+      return { id: saved?.id ?? name, state: { ...(saved?.inputs ?? inputs), selfLink, ...made } };
     };
     const mocks: pulumi.runtime.Mocks = {
       // The SDK would leave a mock's error unhandled.
       newResource: (args) => newResource(args).catch((error) => (errors.push(error), { id: "", state: args.inputs })),
-      call: ({ inputs }) => inputs,
+      call: ({ inputs }) => ({ number: "123456789012", ...inputs }),
     };
     const transformations: pulumi.ResourceTransformation[] = [
       ({ type, name, opts }) => void options.set(`${type} ${name}`, opts),
@@ -131,7 +140,12 @@ export class Stack {
     const ignored = Object.fromEntries(known ? ignoreChanges.map((key) => [key, known.inputs[key]]) : []);
     const wanted = (autoName: string) => ({
       type,
-      inputs: { name: autoName, project: this.project, ...given, ...ignored },
+      inputs: {
+        ...(!UNNAMED.test(type) && { name: autoName }),
+        ...(!PLACELESS.test(type) && { project: this.project }),
+        ...given,
+        ...ignored,
+      },
       ignoreChanges,
     });
     // A pool goes with its cluster.

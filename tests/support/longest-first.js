@@ -3,7 +3,7 @@ const { default: Sequencer } = require("@jest/test-sequencer");
 
 /** The longest files, and then the suites that deploy. */
 const ORDER =
-  `google-provider/edits jobs/training jobs/hangs faults/ cli/watch diagnosis/host-faults slices/compute slices/fallbacks package/ docs/getting upgrade/vms
+  `watcher/ google-provider/edits jobs/training jobs/hangs faults/ cli/watch diagnosis/host-faults slices/compute slices/fallbacks package/ docs/getting upgrade/vms
   upgrade/gke gke/ray-changes gke/jobs gke/shared gke/random gke/story gke/existing
   languages/ first-run/ docs/ diagnosis/ upgrade/ gke/ jobs/ runtime/ slices/ stacks/ pulumi/ ssh/ cli/`.split(/\s+/);
 

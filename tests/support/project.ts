@@ -78,18 +78,19 @@ export class Project extends Deploys {
   }
 
   /** With TEST_RELEASE set to a commit, programs run on that release, which shows that a test catches its fault. */
-  static async open(program = "", release = process.env.TEST_RELEASE): Promise<Project> {
+  static async open(program = "", release = process.env.TEST_RELEASE, { inBucket = false } = {}): Promise<Project> {
     const dir = projectFolder();
     await install(dir, release);
-    const sandbox = await Sandbox.open(dir);
+    const sandbox = await Sandbox.open(dir, { inBucket });
     if (!process.env.TEST_PLAIN) await speedUp(sandbox);
     return new Project(dir, sandbox).program(program);
   }
 
   /** Ends the sandbox's run and starts another, as a user's next command would. */
   async reopen(): Promise<void> {
+    const inBucket = this.sandbox.env.PULUMI_BACKEND_URL.startsWith("gs:");
     await this.sandbox.close();
-    this.sandbox = await Sandbox.open(this.dir);
+    this.sandbox = await Sandbox.open(this.dir, { inBucket });
     if (!process.env.TEST_PLAIN) await speedUp(this.sandbox);
   }
 

@@ -15,7 +15,7 @@ export function startWatch(project: Project, ...args: string[]) {
   const events = () => (printed.match(/.*\n/g) ?? []).map((line) => JSON.parse(line));
   const next = async (event: string, state?: string) => {
     const index = () => events().findIndex((one, place) => place >= at && one.event === event && one.state === state);
-    await until(() => index() >= 0 || started.child.exitCode !== null).catch(() => undefined);
+    await until(() => index() >= 0 || started.child.exitCode !== null, 600).catch(() => undefined);
     if (index() < 0) throw new Error(`There was no "${event}" in:\n${printed}`);
     return events()[(at = index() + 1) - 1];
   };

@@ -1,9 +1,8 @@
 import { Problems } from "../../catalog/problems";
+import { readBudget, readDeadline } from "../../catalog/watch-settings";
 import { excludedBy } from "../../cli/watch/attempt";
 import { decide, restsUntil } from "../../cli/watch/decide";
-import { readBudget, readDeadline } from "../../cli/watch/limits";
-import { review } from "../../cli/watch/plan";
-import { UNKNOWN } from "../../state/stack";
+import { editsIn } from "../../cli/watch/review";
 
 const slice = (name: string, state: string, more = {}): any => ({
   name,
@@ -128,49 +127,86 @@ describe("the decision", () => {
   });
 });
 
-describe("the review of a plan", () => {
+describe("a first deploy that was left waiting", () => {
+  const waiting = slice("a", "queued", { ready: undefined });
+  const users = (result: string) => ({ message: "", result, endTime: "2027-01-01T00:10:00Z" });
+  const finishing = { at: "2027-01-01T00:20:00Z", finishing: ["a"] };
+  test.each<[string, any[], object, string]>([
+    ["after Ctrl-C", [waiting], { updates: [users("failed")] }, "first a"],
+    ["with another slice", [waiting, { ...waiting, name: "b", unit: "b" }], { updates: [] }, "first a,b"],
+    ["once it is granted", [{ ...waiting, state: "ready" }], { updates: [users("failed")] }, "first a"],
+    ["after the watcher's reboot", [slice("a", "ready")], { updates: [users("failed")], origin: finishing }, "first a"],
+    ["if it dies meanwhile", [slice("a", "gone")], { updates: [users("failed")], origin: finishing }, "first a"],
+    [
+      "once the watcher has finished it",
+      [slice("a", "ready")],
+      { updates: [{ ...users("succeeded"), endTime: "2027-01-01T00:30:00Z" }], origin: finishing },
+      "wait",
+    ],
+    ["that has failed with no slice", [{ ...waiting, state: "gone" }], { updates: [users("failed")] }, "a"],
+    ["under half a destroy", [waiting], { updates: [users("failed")], isDestroying: true }, "wait"],
+    [
+      "under a destroy that has left no trace",
+      [{ ...waiting, state: "ready" }],
+      { updates: [users("succeeded")] },
+      "wait",
+    ],
+  ])("%s", (_, slices, history, expected) => {
+    const { recoveries: [recovery] = [], action }: any = decide({ slices, services: [] }, history as any);
+    const names = recovery?.slices.map(({ name }: any) => name).join();
+    expect(recovery ? `${recovery.isFirst ? "first " : ""}${names}` : action).toBe(expected);
+  });
+});
+
+describe("the review of a snapshot", () => {
   const urn = (types: string, name: string) => `urn:pulumi:dev::test::${types}::${name}`;
   const CLAIM = urn("tpu:index:TpuVm$pulumi-nodejs:dynamic/tpu:Claim", "train-0-claim");
-  const RECORD = urn("gcp:dns/recordSet:RecordSet", "address");
-  const STEP = urn("tpu:index:SliceService$command:remote:Command", "job-service");
-  const saved: any[] = [
-    { urn: RECORD, type: "", inputs: { rrdatas: ["10.0.0.1"], ttl: 60, token: "a" } },
-    { urn: STEP, type: "", inputs: { triggers: [{ restartOn: ["old-kind"] }] } },
-    { urn: "copy", type: "pulumi-nodejs:dynamic/tpu:Copy", inputs: { hash: "old-kind", contents: "new-kind" } },
-  ];
-  const record = (goal: object, steps = ["update"]) => ({
-    [RECORD]: { steps, goal: { dependencies: [CLAIM], inputDiff: {}, ...goal } },
-  });
-  const updates = (values: object) => record({ inputDiff: { updates: values } });
+  const [RECORD, OTHER] = ["address", "other"].map((name) => urn("gcp:dns/recordSet:RecordSet", name));
+  const COPY = urn("tpu:index:SliceFiles$pulumi-nodejs:dynamic/tpu:Copy", "code-copy");
+  const saved: any[] = [RECORD, COPY].map((urn) => ({ urn, dependencies: [CLAIM] }));
+  const step = (op: string, urn: string, more = {}, now = {}): any => {
+    const parent = urn.replace(/\$.*/, "::code");
+    const state = { urn, parent, inputs: { contents: "deployed" } };
+    const [old, made] = [op === "create" ? undefined : state, op === "delete" ? undefined : { ...state, ...now }];
+    return { op, urn, type: urn.split("::")[2].split("$").at(-1), old, new: made, ...more };
+  };
+  const ttl = { diffs: ["ttl"] };
 
-  test.each<[string, any, string[]]>([
-    ["a user's resource that follows the slice", updates({ rrdatas: [UNKNOWN] }), []],
-    ["an edit beside that", updates({ rrdatas: [UNKNOWN], ttl: 5 }), ['change ttl of "address"']],
-    ["an input that is only named like one of ours", updates({ token: "b" }), ['change token of "address"']],
-    ["an input that is taken away", record({ inputDiff: { deletes: ["ttl"] } }), ['change ttl of "address"']],
-    ["an option", record({ protect: true }, ["same"]), ['change protect of "address"']],
-    ["a replacement for another reason", record({ dependencies: [] }, ["replace"]), ['replace "address"']],
-    ["no word on its inputs", record({ inputDiff: undefined }), ['change "address"']],
-    ["an import", { [urn("a:b:C", "theirs")]: { goal: {} } }, ['create "theirs"']],
-    ["a removal", { [RECORD]: { steps: ["delete"] } }, ['delete "address"']],
-    ["a new resource", { [urn("a:b:C", "train-0")]: { steps: ["create"], goal: {} } }, ['create "train-0"']],
+  // What it finds after a deploy that has finished, after one that has not, and after a first one that has not.
+  test.each<[string, any, string, string[]]>([
+    ["no change", step("same", RECORD), "", []],
+    ["what follows the slice", step("update", RECORD, ttl), 'change ttl of "address"', ["finished"]],
+    ["what does not", step("update", OTHER, ttl), 'change ttl of "other"', ["finished", "unfinished", "first"]],
+    ["a copy that is due", step("replace", COPY), 'change the SliceFiles "code"', ["finished"]],
     [
-      "a hash of format version 1",
-      {
-        [STEP]: {
-          steps: ["replace"],
-          goal: { dependencies: [CLAIM], inputDiff: { updates: { triggers: [{ restartOn: ["new-kind"] }] } } },
-        },
-      },
-      [],
+      "a copy of other files",
+      step("replace", COPY, {}, { inputs: { contents: "edited" } }),
+      'change the SliceFiles "code"',
+      ["finished", "unfinished", "first"],
     ],
-  ])("with %s", (_, plan, edits) => expect(review(plan, saved, [CLAIM]).edits).toEqual(edits));
-
-  test("takes a new value for what an earlier attempt could not know", () => {
-    const { unknown } = review(updates({ rrdatas: [UNKNOWN] }), saved, [CLAIM]);
-    const later = updates({ rrdatas: ["10.0.0.2"] });
-    expect(review(later, saved, [CLAIM]).edits).toEqual(['change rrdatas.0 of "address"']);
-    expect(review(later, saved, [CLAIM], new Set(unknown)).edits).toEqual([]);
+    [
+      "an option",
+      step("same", RECORD, {}, { protect: true }),
+      'change protect of "address"',
+      ["finished", "unfinished", "first"],
+    ],
+    ["a removal", step("delete", RECORD), 'delete "address"', ["finished", "unfinished", "first"]],
+    ["a new resource", step("create", urn("a:b:C", "train-0")), 'create "train-0"', ["finished", "unfinished"]],
+    [
+      "the claim's node",
+      step("create", urn("tpu:index:TpuVm$a:b:C", "train-0")),
+      'create the TpuVm "code"',
+      ["finished"],
+    ],
+    ["what has been replaced already", step("delete-replaced", OTHER), "", []],
+  ])("with %s", (_, one, edit, when) => {
+    const cases = {
+      finished: undefined,
+      unfinished: { claims: [CLAIM], isFirst: false },
+      first: { claims: [CLAIM], isFirst: true },
+    };
+    for (const [name, unfinished] of Object.entries(cases))
+      expect([name, editsIn([one], saved, unfinished)]).toEqual([name, when.includes(name) ? [edit] : []]);
   });
 });
 
@@ -185,7 +221,7 @@ describe("the limits", () => {
     ["2027-01-15 08:00", new Date(2027, 0, 15, 8).getTime()],
     ["2027-01-15t08:00:00z", Date.UTC(2027, 0, 15, 8)],
     ...["36", "", "1 month", "-2h", "8am", "2027-13-01"].map((text): [string, undefined] => [text, undefined]),
-  ])("--deadline %j", (text, time) => expect(readDeadline(new Problems(), text, 0)).toBe(time));
+  ])("--deadline %j", (text, time) => expect(readDeadline(new Problems(), "--deadline", text, 0)).toBe(time));
 
   test.each([
     ["$1,500", 1500],

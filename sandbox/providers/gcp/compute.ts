@@ -6,13 +6,14 @@ import { differences } from "./diff";
 import { without } from "./fields";
 import type { GcpResource, Session } from "./resource";
 
-const API = "compute/beta";
+export const API = "compute/beta";
 
 const pathIn = (link: string) => /projects\/.*/.exec(link)?.[0] ?? link;
-const lastOf = (link: string | undefined) => link?.split("/").at(-1);
-const differs = (olds: Json, inputs: Json, key: string) => differences(inputs[key], olds[key], key, []).length > 0;
+export const lastOf = (link: string | undefined) => link?.split("/").at(-1);
+export const differs = (olds: Json, inputs: Json, key: string) =>
+  differences(inputs[key], olds[key], key, []).length > 0;
 
-async function change(session: Session, method: string, path: string, body?: Json): Promise<void> {
+export async function change(session: Session, method: string, path: string, body?: Json): Promise<void> {
   const { selfLink } = await session.call(method, `${API}/${path}`, body);
   await session.wait(`${API}/${pathIn(selfLink)}`);
 }
@@ -20,7 +21,7 @@ async function change(session: Session, method: string, path: string, body?: Jso
 /** How a type's fields are spelled in the API, where that is not as in Pulumi. */
 interface Spelling {
   readonly toApi?: (inputs: Json, place: Json) => Json;
-  readonly fromApi?: (message: Json) => Json;
+  readonly fromApi?: (message: Json, id: string) => Json;
 }
 
 export function computeResource(
@@ -39,7 +40,7 @@ export function computeResource(
     async read(path, session) {
       const { id, status, region, zone, ...found } = await session.call("GET", `${API}/${path}`);
       const place = { ...(region && { region: lastOf(region) }), ...(zone && { zone: lastOf(zone) }) };
-      return { ...fromApi(found), ...place, project: path.split("/")[1] };
+      return { ...fromApi(found, id), ...place, project: path.split("/")[1] };
     },
     update: (path, _olds, inputs, session) => change(session, "PATCH", path, body(inputs)),
     delete: (path, _olds, session) => change(session, "DELETE", path),

@@ -1,10 +1,14 @@
-import { bucketIamMember } from "./bucket-iam";
+import { PROJECT_NUMBER } from "../../cloud/iam";
 import { cluster, getCluster } from "./cluster";
 import { COMPUTE_RESOURCES } from "./compute";
 import { GROUP_RESOURCES } from "./groups";
+import { IAM_RESOURCES } from "./iam";
+import { instance } from "./instance";
 import { withAttribution } from "./labels";
+import { MONITORING_RESOURCES } from "./monitoring";
 import { nodePool } from "./node-pool";
 import type { GcpFunction, GcpResource } from "./resource";
+import { SECRET_RESOURCES } from "./secrets";
 import { bucket } from "./storage";
 import { v2Vm } from "./tpu";
 
@@ -13,9 +17,12 @@ const TYPES: Readonly<Record<string, GcpResource>> = {
   "gcp:container/cluster:Cluster": cluster,
   "gcp:container/nodePool:NodePool": nodePool,
   "gcp:storage/bucket:Bucket": bucket,
-  "gcp:storage/bucketIAMMember:BucketIAMMember": bucketIamMember,
+  "gcp:compute/instance:Instance": instance,
   ...COMPUTE_RESOURCES,
   ...GROUP_RESOURCES,
+  ...IAM_RESOURCES,
+  ...MONITORING_RESOURCES,
+  ...SECRET_RESOURCES,
 };
 
 /** The simulated resource types, by token. Any other type is only recorded. */
@@ -27,7 +34,7 @@ export const FUNCTIONS: Readonly<Record<string, GcpFunction>> = {
   "gcp:container/getCluster:getCluster": getCluster,
   "gcp:organizations/getProject:getProject": async ({ projectId }, { project }) => ({
     projectId: projectId ?? project,
-    number: "123456789012",
+    number: PROJECT_NUMBER,
   }),
   "gcp:organizations/getClientConfig:getClientConfig": async (_args, { project }) => ({
     project,

@@ -13,6 +13,12 @@ export const EXCEPTIONS: readonly { call: RegExp; problem: RegExp; source: strin
     source: "The method's own description in compute.v1.json recommends it, and compute.beta.json declares it",
   },
   {
+    call: /^GET \/storage\/v1\/b\/[^/]+\/anywhereCaches\/$/,
+    problem: /^method is unknown/,
+    source:
+      "terraform-provider-google 7.33.0 adds the last slash when it deletes a bucket, as tests/google-provider shows",
+  },
+  {
     call: /^compute\.routers\.patch \(v1\)$/,
     problem: /^request\.nats\.initialNatIps is unknown/,
     source: "terraform-provider-google 7.33.0 sends it with every NAT, as tests/google-provider shows",

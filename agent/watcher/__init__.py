@@ -1,0 +1,1 @@
+"""Runs `pulumi-tpu watch` on the VM of a TpuWatcher."""
