@@ -19,10 +19,10 @@ export function findObject(google: Google, bucket: string, name: string): Promis
   return google.find<StoredObject>("storage", pathOf(bucket, name));
 }
 
-export async function writeObject(google: Google, bucket: string, name: string, body: Buffer): Promise<void> {
+export function writeObject(google: Google, bucket: string, name: string, body: Buffer): Promise<StoredObject> {
   const timeoutSeconds = body.length > 2 ** 16 ? UPLOAD_SECONDS : undefined;
   const query = { uploadType: "media", name };
-  await google.call("storage", `v1/b/${bucket}/o`, { method: "POST", query, body, timeoutSeconds });
+  return google.call("storage", `v1/b/${bucket}/o`, { method: "POST", query, body, timeoutSeconds });
 }
 
 /** One that is gone counts as deleted. */

@@ -42,10 +42,16 @@ export function ownPackage(): Files & { readonly manifest: string } {
   return { entries: all("entries"), sizes: all("sizes"), secrets: [], manifest: JSON.stringify(manifest) };
 }
 
+/** Where a path is on the other machine, which has the project's packages in one folder, wherever they are here. */
+export function asInstalled(root: string, path: string): string {
+  const [, inside] = /[\\/](node_modules[\\/].*)/.exec(path) ?? [];
+  return inside ? join(nearestPackage(root)[0] ?? root, inside) : path;
+}
+
 /** `packs` are the folders of policy packs. */
 export function nodeInstalls({ root }: PulumiProject, packs: readonly string[]): NodeInstall[] {
   const [first = root] = nearestPackage(root);
-  const others = packs.filter((pack) => existsSync(join(pack, "node_modules")));
+  const others = packs.filter((pack) => !pack.includes("node_modules") && existsSync(join(pack, "node_modules")));
   return [...new Set([first, ...others])].map((at) => ({ folder: slashed(root, at), files: manifestsOf(at) }));
 }
 

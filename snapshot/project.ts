@@ -61,5 +61,7 @@ export function variablesNamedIn({ root, runtime, main }: PulumiProject, paths: 
     .map((path) => join(root, path))
     .filter(isProgram)
     .map((path) => readFileSync(path, "utf8"));
-  return [...new Set(texts.flatMap((text) => [...text.matchAll(READS_VARIABLE)].map(([, name = ""]) => name)))].sort();
+  const names = texts.flatMap((text) => [...text.matchAll(READS_VARIABLE)].map(([, name = ""]) => name));
+  // The engine sets its own for each run.
+  return [...new Set(names)].filter((name) => !name.startsWith("PULUMI_")).sort();
 }

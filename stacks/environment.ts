@@ -2,7 +2,7 @@ import type { z } from "zod";
 import { InputError, list, nearest, Problems } from "../catalog/problems";
 import { resolveSlice, type Shape } from "../catalog/shapes";
 import { prices } from "../policy/rules/fields";
-import { fields, mapOf, oneOf, parse, text } from "../policy/schema";
+import { fields, flagOr, mapOf, oneOf, parse, text } from "../policy/schema";
 import { ENTRIES, type Where } from "./entries";
 
 const schema = fields({
@@ -15,7 +15,9 @@ const schema = fields({
   files: mapOf(ENTRIES.files).default({}),
   commands: mapOf(ENTRIES.command).default({}),
   services: mapOf(ENTRIES.service).default({}),
-  watcher: ENTRIES.watcher.optional(),
+  watcher: flagOr(ENTRIES.watcher)
+    .transform((value) => (value === true ? {} : value || undefined))
+    .optional(),
   outputs: oneOf(["full", "short"]).default("full"),
   cluster: ENTRIES.cluster.optional(),
   pools: mapOf(ENTRIES.pool).default({}),

@@ -12,6 +12,7 @@ export interface WatcherOrders {
   /** The snapshot in that bucket, and its digest. */
   readonly object: string;
   readonly sha256: string;
+  readonly generation: string;
   /** The versions that the deployer had. */
   readonly tools: { readonly node: string; readonly pulumi: string };
   /** What the mark of an origin is made from. */
@@ -32,7 +33,9 @@ export interface StackWatcher {
   readonly orders: WatcherOrders;
 }
 
-export function watcherIn(resources: readonly StateResource[]): StackWatcher | undefined {
-  const { urn, parent = "", outputs } = resources.find(({ type }) => lifecycleKind(type) === "Snapshot") ?? {};
+/** There are two while one takes the place of another, and `mark` then chooses. */
+export function watcherIn(resources: readonly StateResource[], mark?: string): StackWatcher | undefined {
+  const snapshots = resources.filter(({ type }) => lifecycleKind(type) === "Snapshot");
+  const { urn, parent = "", outputs } = snapshots.find((one) => !mark || one.outputs?.mark === mark) ?? {};
   return urn ? { name: nameOf(parent), urn, orders: outputs as unknown as WatcherOrders } : undefined;
 }

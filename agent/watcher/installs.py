@@ -42,7 +42,7 @@ def release(url: str, checksums: str) -> Path:
 
 
 def packages(project: Project, env: Mapping[str, str]) -> Path:
-    """Gives the path of this package's command line. What an earlier snapshot has installed is used again, or deleted."""
+    """Gives the path of our command line. What an earlier snapshot has installed is used again, or deleted."""
     nodes, python = project.installs["node"], project.installs.get("python")
     wanted = [install["key"] for install in [*nodes, python] if install]
     for folder in (HOME / "packages").glob("*"):

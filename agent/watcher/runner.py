@@ -33,7 +33,7 @@ def main() -> None:
         started = time.monotonic()
         try:
             return serve(signs)
-        except Exception as error:  # noqa: BLE001 - Whatever it is, somebody must hear of it.
+        except Exception as error:
             if isinstance(error, Failed) and error.status == START_AGAIN:
                 failures = []
                 time.sleep(1)

@@ -1,6 +1,7 @@
 // The snapshot from which `watch` recovers, and the proof that it is what was deployed.
 import { pulumiCommand } from "../../catalog/commands";
 import { Failure } from "../../catalog/faults/failure";
+import type { Origin } from "../../state/origin";
 import { WorkingFolder, type Copy } from "./copies";
 import { hasSucceeded, isOwnDeploy } from "./decide";
 import { editsIn, type Unfinished } from "./review";
@@ -18,7 +19,9 @@ export interface Purpose extends Unfinished {
 export class Deployed {
   /** The likeliest first. */
   private copies: Copy[];
+  /** The last that has passed, and when the deploy before that began. */
   private proven?: Copy;
+  private provenAfter?: string;
   /** When the deploys began after which the folder was last copied, and last asked for its paths. */
   private takenAfter?: string;
   private askedAfter?: string;
@@ -66,8 +69,11 @@ export class Deployed {
         if (failures.has(copy)) continue;
         const failure = await this.review(copy, saved, purpose, signal).catch(Failure.from);
         signal.throwIfAborted();
-        if (!failure) return (this.proven = this.keep(copy));
-        failures.set(copy, failure);
+        if (failure) failures.set(copy, failure);
+        else {
+          this.provenAfter = saved.origin?.at;
+          return (this.proven = this.keep(copy));
+        }
       }
     } catch (error) {
       signal.throwIfAborted();
@@ -101,7 +107,10 @@ export class Deployed {
     const of = JSON.stringify([markOfState(saved), saved.updates[0]?.endTime, purpose]);
     if (this.refusals.get(copy)?.of === of) return this.refusals.get(copy)?.failure;
     const steps = await this.stack.review(copy, purpose.exclude, signal);
-    const isSame = isOriginOf(saved, copy);
+    const isSame = isOriginOf(
+      saved,
+      copy === this.proven && this.provenAfter === saved.origin?.at ? saved.origin : copy,
+    );
     const edits = editsIn(steps, saved.resources, isSame && isUnfinished(saved) ? purpose : undefined);
     if (edits.length === 0) return undefined;
     const failure = this.refusalOf(edits, saved, isSame);
@@ -141,12 +150,14 @@ export class Deployed {
 }
 
 function isUnfinished(saved: BackendState): boolean {
-  return !hasSucceeded(saved) || saved.resources.some(({ pendingReplacement }) => pendingReplacement);
+  return (
+    !hasSucceeded(saved) || saved.isRefreshed || saved.resources.some(({ pendingReplacement }) => pendingReplacement)
+  );
 }
 
 /** Whether the last deploy came from the same files. One with `--target` may have passed the origin by. */
-function isOriginOf({ origin, updates }: BackendState, { mark }: Copy): boolean {
+function isOriginOf({ origin, updates }: BackendState, { mark }: Pick<Origin, "mark"> = {}): boolean {
   const users = updates.find((update) => !isOwnDeploy(update));
   const isPassedBy = Date.parse(users?.startTime ?? "") - SKEW_SECONDS * 1000 > Date.parse(origin?.at ?? "");
-  return origin?.mark === mark && !isPassedBy;
+  return mark !== undefined && origin?.mark === mark && !isPassedBy;
 }

@@ -8,6 +8,7 @@ import { SIGN_SECONDS, writeLine, writeSign, type Sign } from "../../google/watc
 import { markOf } from "../../snapshot/take";
 import { exportState } from "../../state/stack";
 import { watcherIn, type WatcherOrders } from "../../state/watcher-record";
+import { observeAll } from "../stack-slices";
 import type { Copy } from "./copies";
 import type { WatchEvent } from "./events";
 import type { Channel } from "./messages";
@@ -23,6 +24,8 @@ export class Duty {
   /** Each of these keeps its writes in order. */
   private readonly inTurn = { signs: limit(1), lines: limit(1), alerts: limit(1) };
   private sign: Omit<Sign, "at" | "spentUsd">;
+  /** What keeps it from recovering, by the event that said so. */
+  private readonly obstacles = new Map<string, string>();
   private lastAlertAt = 0;
   /** What the run has cost, for the sign. */
   spentUsd = () => NaN;
@@ -39,11 +42,13 @@ export class Duty {
 
   /** Gives the sign for which a deploy waits, once all that it stands for has worked. Undefined if the orders have changed. */
   static async begin(name: string, mark: string): Promise<Duty | undefined> {
-    const { orders } = watcherIn((await exportState(name, true)).resources) ?? {};
-    if (orders?.mark !== mark) return undefined;
+    const { orders } = watcherIn((await exportState(name, true)).resources, mark) ?? {};
+    if (!orders) return undefined;
     const duty = new Duty(name, orders);
-    await duty.stack.read();
+    const { resources, google } = await duty.stack.read();
     if (duty.outdated.aborted) return undefined;
+    // This throws if it may read no slice.
+    await observeAll(resources, google);
     await writeLine(duty.google, orders.name, { message: duty.sign.text });
     await duty.giveSign();
     setInterval(() => duty.giveSign().catch(() => undefined), SIGN_SECONDS * 1000).unref();
@@ -64,9 +69,10 @@ export class Duty {
   }
 
   hear({ text, ...event }: WatchEvent): void {
-    const isMended = ["recovered", "proven"].includes(event.event);
-    const refusal = event.event === "refused" ? text : isMended ? undefined : this.sign.refusal;
-    this.sign = { ...this.sign, text, refusal };
+    if (event.event === "refused" || event.event === "outage") this.obstacles.set(event.event, text);
+    if (event.event === "recovering" || event.event === "proven") this.obstacles.delete("refused");
+    if (event.event === "outage-over") this.obstacles.delete("outage");
+    this.sign = { ...this.sign, text, refusal: [...this.obstacles.values()].at(-1) };
     const { name } = this.orders;
     void this.inTurn.lines(() => writeLine(this.google, name, { ...event, message: text })).catch(() => undefined);
     void this.giveSign().catch(() => undefined);

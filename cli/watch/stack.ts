@@ -27,6 +27,8 @@ export interface BackendState extends DeployState {
   readonly origin?: Origin;
   /** Set if the last run was a destroy, or may have been one that was killed. */
   readonly isDestroying: boolean;
+  /** Set if a refresh has come since the last deploy, which takes a slice that is gone out of the state. */
+  readonly isRefreshed: boolean;
 }
 
 /** A deploy of the stack's history, with the kind of its fault if `watch` has noted one. */
@@ -84,6 +86,7 @@ export class WatchedStack {
       tags,
       updates,
       origin: originIn(state.resources),
+      isRefreshed: history[0]?.kind === "refresh",
       isDestroying: last?.kind === "destroy" || Boolean(deploy.killed && state.isDeleting),
     };
   }

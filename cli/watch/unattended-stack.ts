@@ -41,7 +41,7 @@ export class UnattendedStack extends WatchedStack {
   override async read(): Promise<BackendState> {
     let saved = await super.read();
     if (!this.isRunningUp && (await this.clearOwnLock(saved))) saved = await super.read();
-    if (watcherIn(saved.resources)?.orders.mark !== this.mark) this.onOutdated();
+    if (!watcherIn(saved.resources, this.mark)) this.onOutdated();
     return saved.isDeploying || !(await this.isLocked(saved)) ? saved : { ...saved, isDeploying: true };
   }
 
@@ -69,14 +69,14 @@ export class UnattendedStack extends WatchedStack {
   /** Never settles unless that happens. */
   private async untilLockIsTaken(state: State, over: AbortSignal): Promise<void> {
     let held: Lock | undefined;
-    for (let misses = 0; !over.aborted; await sleep(misses > 0 ? 1000 : LOCK_POLL_SECONDS * 1000)) {
+    for (let misses = 0; !over.aborted; await sleep(held && misses === 0 ? LOCK_POLL_SECONDS * 1000 : 250)) {
       const locks = await locksOf(state).catch(() => undefined);
       if (locks === "service") break;
       const own = locks?.find(isOwn);
       held = own ?? held;
       // An engine that ends by itself gives its lock up a moment before it has gone.
       misses = locks && !own && held && isEngine(held) ? misses + 1 : 0;
-      if (misses < 2 || !held?.pid) continue;
+      if (misses < 5 || !held?.pid) continue;
       process.kill(held.pid, "SIGKILL");
       throw new Failure({ kind: "cancelled", evidence: "Somebody has cancelled the deploy." });
     }

@@ -1,5 +1,6 @@
 // All that this package uses of the Pulumi SDK beyond its documented API. tests/unit/sdk.test.ts holds each to the SDK.
 import * as pulumi from "@pulumi/pulumi";
+import { isPlugin } from "../../state/lifecycle-types";
 
 /** Under `setMocks` there is no engine to call hooks and transforms. */
 export function hasEngine(): boolean {
@@ -8,6 +9,8 @@ export function hasEngine(): boolean {
 
 /** A key for what is kept for each stack, as the Automation API runs many programs in one process. Mocks have only a monitor. */
 export function currentStack(): object {
+  // The plugin serves one stack, and has a new monitor for each component.
+  if (isPlugin()) return currentStack;
   return pulumi.runtime.getStackResource() ?? pulumi.runtime.getMonitor() ?? currentStack;
 }
 

@@ -106,7 +106,7 @@ function planState(problems: Problems, { pulumiAccessToken }: TpuWatcherArgs, { 
     `${pulumiCommand(stack, "stack", "export")} --file state.json`,
     "pulumi login gs://BUCKET",
     pulumiCommand(undefined, "stack", "init", stack),
-    `${pulumiCommand(stack, "stack", "import")} --file state.json`,
+    `${pulumiCommand(stack, "stack", "import")} --file state.json && rm state.json`,
   ];
   const where = backend.startsWith("file:") ? "on this machine's disk" : `in ${quote(backend.replace(/\/\/.*/, "//"))}`;
   const lines = steps.map((step) => `\n    ${step}`).join("");

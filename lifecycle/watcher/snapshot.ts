@@ -4,10 +4,11 @@ import { resolve } from "node:path";
 import { describeBytes } from "../../catalog/amounts";
 import { digest } from "../../catalog/digest";
 import { InputError, list } from "../../catalog/problems";
-import { deleteObject, writeObject } from "../../google/storage";
+import { deleteObject, findObject, listObjects, writeObject } from "../../google/storage";
 import { say } from "../../remote/say";
 import { slashed } from "../../remote/tree";
 import { archiveOf, type Archive } from "../../snapshot/archive";
+import { asInstalled } from "../../snapshot/installs";
 import { takeSnapshot, type NamedPath } from "../../snapshot/take";
 import { snapshotRun } from "../../state/origin";
 import { askPulumi } from "../../state/stack";
@@ -27,7 +28,8 @@ export interface SnapshotInputs extends Pick<WatcherOrders, "name" | "budgetUsd"
   readonly secrets?: string;
 }
 
-type Props = SnapshotInputs & Omit<WatcherOrders, "object" | "sha256"> & { readonly notes?: readonly string[] };
+type Props = SnapshotInputs &
+  Omit<WatcherOrders, "object" | "sha256" | "generation"> & { readonly notes?: readonly string[] };
 
 /** What `check` has listed in this run, by the mark. */
 const archives = new Map<string, Archive>();
@@ -51,7 +53,7 @@ async function check(olds: Partial<Props>, news: Props): Promise<Props> {
     name: news.name,
     tools: { node: process.versions.node, pulumi: (await askPulumi("version")).trim().replace(/^v/, "") },
     folder: { hash: folder.hash, variables: folder.variables },
-    policyPacks: packs.map((path) => slashed(root, path)),
+    policyPacks: packs.map((path) => slashed(root, asInstalled(root, path))),
     policyPackConfigs: configs.map((path) => slashed(root, path)),
     budgetUsd: news.budgetUsd,
     deadlineAt: deadline?.at,
@@ -75,10 +77,18 @@ async function store(props: Props): Promise<WatcherOrders> {
   const packed = (archives.get(mark) as Archive).pack();
   const sha256 = createHash("sha256").update(packed).digest("hex");
   const object = `snapshots/${sha256}`;
-  await writeObject(connect(google), name, object, packed);
+  const { generation } = await writeObject(connect(google), name, object, packed);
   say(`The watcher has a snapshot of the project, of ${describeBytes(packed.length)}.`);
   const orders = { mark, name, tools, folder, policyPacks, policyPackConfigs, budgetUsd, deadlineAt };
-  return { ...orders, google: storable(google), object, sha256 };
+  return { ...orders, google: storable(google), object, sha256, generation };
+}
+
+/** So it is taken to be if the bucket cannot be read. */
+function isIntact({ name, object, generation }: WatcherOrders, { google }: Props): Promise<boolean> {
+  return findObject(connect(google), name, object).then(
+    (found) => found?.generation === generation,
+    () => true,
+  );
 }
 
 export const snapshotProvider: Provider<Props, WatcherOrders> = {
@@ -90,13 +100,15 @@ export const snapshotProvider: Provider<Props, WatcherOrders> = {
       (error: Error) => refusal("", error.message),
     );
   },
-  diff: async (_id, olds, news) => ({ changes: olds.mark !== news.mark }),
+  diff: async (_id, olds, news) => ({
+    changes: olds.mark !== news.mark || (archives.has(news.mark) && !(await isIntact(olds, news))),
+  }),
   create: async (inputs) => ({ id: "snapshot", outs: await store(inputs) }),
   async update(_id, olds, news) {
-    const outs = await store(news);
-    // What is left goes with the bucket.
-    if (olds.object !== outs.object)
-      await deleteObject(connect(news.google), olds.name, olds.object).catch(() => undefined);
+    const [google, outs] = [connect(news.google), await store(news)];
+    // The state names the last one until this is saved. What cannot be deleted goes with the bucket.
+    for (const { bucket, name } of await listObjects(google, `gs://${news.name}/snapshots/`).catch(() => []))
+      if (![olds.object, outs.object].includes(name)) await deleteObject(google, bucket, name).catch(() => undefined);
     return { outs };
   },
 };

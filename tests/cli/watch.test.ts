@@ -149,6 +149,25 @@ test("a slice whose work was done stays dead, while another comes back, until it
   expect((await ended).code).toBe(1);
 });
 
+test("it goes on from the user's own deploy that has failed, and from a refresh, but only with the same files", async () => {
+  const program = (job: string) => `
+    new tpu.SliceService("job", { access: ${spot("train")}.access, command: ${IDLE}, env: { JOB: "${job}" }, readiness: { seconds: 1 } });`;
+  project = await Project.open(program("deployed"));
+  await project.up();
+  await project.faults("preempt", "stock-out");
+  await project.engine.upFails("--skip-preview");
+  await project.faults();
+  project.program(program("edited"));
+  expect(await once()).toMatchObject({ code: 1, text: expect.stringContaining("not what was deployed") });
+  project.program(program("deployed"));
+  expect(succeeded(await once()).text).toContain("Brought back");
+
+  await project.faults("vanish");
+  await project.engine.refresh();
+  expect(succeeded(await once()).text).toContain("Brought back");
+  expect(copiesOf(project)).toMatchObject([{ job: "deployed" }]);
+});
+
 test("a stop ends a wait in the queue in good order, and the next watch sets the slice up", async () => {
   project = await Project.open(`${spot("train", "queue: true")};`);
   await project.up();

@@ -216,9 +216,19 @@ test.each<[string, object, Declared[], Declared, string]>([
   expect(found[0]).toMatch(/^bad: /);
 });
 
+test("run-budget finds the watcher wherever it is declared", async () => {
+  const watcher = (props: object) => component("TpuWatcher", "watch", props);
+  const judge = (...stack: Declared[]) => violations("run-budget", { maxUsd: 500 }, ...stack);
+  expect(await judge(vm({}), watcher({ budgetUsd: 500 }), pool("a"))).toEqual([]);
+  expect(await judge(vm({ slices: 0 }))).toEqual([]);
+  expect(await judge(vm({}))).toEqual([expect.stringMatching(/^bad: The stack has no watcher/)]);
+  expect(await judge(watcher({ budgetUsd: 501 }), vm({}))).toEqual([expect.stringContaining("budgetUsd is 501")]);
+  expect(await judge(vm({}), watcher({}))).toEqual([expect.stringContaining("budgetUsd is not set")]);
+});
+
 test("a mandatory rule allows everything until it is configured", async () => {
   const mandatory = tpuPolicies.filter(({ enforcementLevel }) => enforcementLevel === "mandatory");
-  expect(mandatory).toHaveLength(8);
+  expect(mandatory).toHaveLength(9);
   for (const { name } of mandatory)
     expect(await violations(name, {}, node("a", { acceleratorType: UNKNOWN }))).toEqual([]);
 });

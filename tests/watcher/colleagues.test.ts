@@ -56,13 +56,23 @@ test("it finishes a first deploy, follows a colleague's edit, keeps the budget, 
   const [{ id }, request] = [watcher.instanceOf(project), requestsOf(project)[0].name];
   rmSync(join(project.dir, "mine"), { recursive: true });
   await next("recovering");
+
+  // Whoever cancels its deploy has the stack for ten minutes, which a reboot cuts short.
+  await until(() => watcher.locksOf(project).length > 0 && project.stateText().includes('"finishing"'));
+  succeeded(await project.pulumi("cancel", "--yes"));
+  expect((await next("failed")).message).toContain("next is in 10 min: Somebody has cancelled");
+  await project.faults("stock-out", "reset-vms");
+  await next("recovering");
   expect(requestsOf(project).map(({ name }) => name)).toEqual([request]);
   await project.faults();
   expect((await next("recovered")).message).toContain('Deployed "train"');
   expect([copiesOf(project)[0].job, homeFile(project, "code/train.py")]).toEqual(["mine", "mine"]);
 
   const before = nodeIds(project);
-  succeeded(await checkOut(theirs, "edited")(...UP).ended);
+  const theirCommand = checkOut(theirs, "edited");
+  writeFileSync(join(theirs, "rules.json"), JSON.stringify({ "run-budget": { maxUsd: 100 } }));
+  const policy = ["--policy-pack", "../node_modules/pulumi-tpu/policy", "--policy-pack-config", "../rules.json"];
+  succeeded(await theirCommand(...UP, ...policy).ended);
   await next("proven");
   expect([nodeIds(project), watcher.instanceOf(project).id]).toEqual([before, id]);
   await project.faults("preempt");
