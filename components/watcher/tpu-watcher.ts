@@ -125,12 +125,17 @@ function declareBucket(place: WatcherPlace, location: pulumi.Input<string>, { me
 }
 
 /** Says its price and its limits in the preview, and gives the price. */
-function announce(watcher: pulumi.Resource, { machineType, externalIp }: WatcherPlan, budgetUsd?: number) {
+function announce(watcher: pulumi.Resource, { machineType, externalIp, deadline }: WatcherPlan, budgetUsd?: number) {
   const { monthlyUsd } = WATCHER_DISK;
   const machine = WATCHER_MACHINES[machineType]?.usd;
   const usd = machine && machine + monthlyUsd / HOURS_IN_MONTH + (externalIp ? ADDRESS_USD : 0);
   const price = usd ? `about ${dollars(usd)} an hour while it is on` : "price unknown";
   const budget = budgetUsd ? ` It gives the slices back when the run has cost ${dollars(budgetUsd)}.` : "";
-  void pulumi.log.info(`One ${machineType}, ${price}, and $${monthlyUsd} a month while it is off.${budget}`, watcher);
+  // A length of time may count from an earlier deploy.
+  const end = deadline && /^\d{4}-/.test(deadline.typed) ? ` It brings nothing back after ${deadline.at}.` : "";
+  void pulumi.log.info(
+    `One ${machineType}, ${price}, and $${monthlyUsd} a month while it is off.${budget}${end}`,
+    watcher,
+  );
   return usd && Math.round(usd * 1000) / 1000;
 }

@@ -59,6 +59,7 @@ export const vmMethods: Service = (cloud) => {
 
 export const vms: Service = (cloud) => {
   const on = new Map<string, Vm>();
+  const disks = new Set<string>(plainIn(cloud).map(({ id }) => id));
   running.set(cloud, on);
   const follow = async () => {
     const wanted = plainIn(cloud).filter(
@@ -66,10 +67,13 @@ export const vms: Service = (cloud) => {
     );
     for (const [id, vm] of on) {
       if (!vm.isHalted && wanted.some((one) => one.id === id)) continue;
-      await vm.halt(plainIn(cloud).some((one) => one.id === id) ? "keep" : "wipe");
+      await vm.halt();
       on.delete(id);
     }
+    for (const id of disks)
+      if (!on.has(id) && !plainIn(cloud).some((one) => one.id === id) && disks.delete(id)) await Vm.wipe(cloud, id);
     for (const instance of wanted.filter(({ id }) => !on.has(id))) {
+      disks.add(instance.id);
       await Vm.boot(cloud, instance).then(
         (vm) => on.set(instance.id, vm),
         (error: Error) => {

@@ -1,5 +1,5 @@
 // A VM is a tree of processes that sees a disk of its own, the system's programs, and nothing of the user's.
-import { cpSync, existsSync, mkdirSync, readFileSync, realpathSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import type { Cloud } from "../cloud/cloud";
@@ -26,8 +26,6 @@ export class Vm {
   isHalted = false;
 
   private constructor(
-    /** The folder that is its disk. */
-    readonly root: string,
     readonly daemon: Daemon,
     private readonly close: () => void,
   ) {}
@@ -90,20 +88,18 @@ export class Vm {
     const variables = ["--clearenv", ...Object.entries(env).flatMap((pair) => ["--setenv", ...pair])];
     const command = [join(tools, "bwrap"), ...mounts, ...isolation, "--chdir", "/", ...variables, "--"];
     const daemon = new Daemon([...command, ...network.before(["/bin/sh", SCRIPT])], `${root}.console`);
-    return new Vm(root, daemon, () => [state, metadata, network].forEach((server) => server.close()));
-  }
-
-  /** What its start-up script has printed since it last booted. */
-  get console(): string {
-    return readFileSync(this.daemon.log, "utf8");
+    return new Vm(daemon, () => [state, metadata, network].forEach((server) => server.close()));
   }
 
   /** As a cut of its power does. */
-  async halt(disk: "keep" | "wipe" = "keep"): Promise<void> {
+  async halt(): Promise<void> {
     await this.daemon.stop();
     if (!this.isHalted) this.close();
     this.isHalted = true;
-    if (disk === "wipe") await removeFolder(this.root);
+  }
+
+  static async wipe(cloud: Cloud, id: string): Promise<void> {
+    await removeFolder(join(cloud.dir, "vms", id));
   }
 }
 

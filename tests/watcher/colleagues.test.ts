@@ -104,7 +104,7 @@ test("it finishes a first deploy, follows a colleague's edit, keeps the budget, 
   expect(watcher.instanceOf(project)).toMatchObject({ id, status: "RUNNING" });
 
   await next("proven");
-  const half = ["--target", "**::train-0", "--target-dependents"];
+  const half = ["--exclude", "**::watch-*", "--exclude", "**::train-0-claim"];
   succeeded(await checkOut(theirs, "edited", 1000)("pulumi", "destroy", "--yes", "--skip-preview", ...half).ended);
   await until(() => watcher.instanceOf(project).status === "TERMINATED", 900);
   expect([project.nodes, hook.posts.at(-1).message]).toEqual([[], expect.stringContaining("A destroy has begun")]);
