@@ -4,7 +4,7 @@ import { Failure } from "../../catalog/faults/failure";
 import type { Origin } from "../../state/origin";
 import { WorkingFolder, type Copy } from "./copies";
 import { hasSucceeded, isOwnDeploy } from "./decide";
-import { editsIn, type Unfinished } from "./review";
+import { claimsAtWork, editsIn, type Unfinished } from "./review";
 import { markOfState, type BackendState, type WatchedStack } from "./stack";
 
 const EDITS_SHOWN = 3;
@@ -107,11 +107,10 @@ export class Deployed {
     const of = JSON.stringify([markOfState(saved), saved.updates[0]?.endTime, purpose]);
     if (this.refusals.get(copy)?.of === of) return this.refusals.get(copy)?.failure;
     const steps = await this.stack.review(copy, purpose.exclude, signal);
-    const isSame = isOriginOf(
-      saved,
-      copy === this.proven && this.provenAfter === saved.origin?.at ? saved.origin : copy,
-    );
-    const edits = editsIn(steps, saved.resources, isSame && isUnfinished(saved) ? purpose : undefined);
+    // A copy that has passed since the last deploy stands for that deploy's folder.
+    const standsFor = copy === this.proven && this.provenAfter === saved.origin?.at ? saved.origin : copy;
+    const isSame = isOriginOf(saved, standsFor);
+    const edits = editsIn(steps, saved.resources, isSame ? leftToDo(saved, purpose) : undefined);
     if (edits.length === 0) return undefined;
     const failure = this.refusalOf(edits, saved, isSame);
     this.refusals.set(copy, { of, failure });
@@ -139,7 +138,10 @@ export class Deployed {
         );
   }
 
-  /** Gives the first, and discards all but these. Pulumi's other commands then run there too, so that no edit of the folder can break them. */
+  /**
+   * Gives the first, and discards all but these. Pulumi's other commands then run in a copy too, so that no edit of the
+   * folder can break them.
+   */
   private keep(first: Copy, second?: Copy): Copy {
     const kept = [...new Set([first, second ?? first])];
     process.chdir((second ?? first).folder);
@@ -147,6 +149,14 @@ export class Deployed {
     this.copies = kept;
     return first;
   }
+}
+
+/** A deploy of `watch` has passed a review, and a refresh brings no edit. */
+function leftToDo(saved: BackendState, { claims, isFirst }: Unfinished): Unfinished | undefined {
+  const { origin, resources, isRefreshed } = saved;
+  if (!origin || !isUnfinished(saved)) return undefined;
+  const hasNoEdit = origin.finishing || (isRefreshed && hasSucceeded(saved));
+  return { isFirst, claims: hasNoEdit ? claims : claimsAtWork(claims, resources, origin.at) };
 }
 
 function isUnfinished(saved: BackendState): boolean {

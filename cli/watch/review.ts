@@ -13,6 +13,17 @@ export interface Unfinished {
   readonly isFirst: boolean;
 }
 
+/**
+ * Those of some claims for which the deploy that began then has set about a new slice. Behind any other, what that deploy
+ * has not done is an edit that the user has broken off.
+ */
+export function claimsAtWork(claims: readonly string[], saved: readonly StateResource[], since: string): string[] {
+  return claims.filter((claim) => {
+    const ready = saved.find(({ urn }) => urn === claim.replace(/Claim::(.*)-claim$/, "Ready::$1-ready"));
+    return !ready || ready.pendingReplacement || Date.parse(ready.created ?? "") >= Date.parse(since);
+  });
+}
+
 /** These read, or clear away what has been replaced already. */
 const CHANGE_NOTHING = /^(read|discard|remove-pending-replace|delete-replaced)/;
 

@@ -168,6 +168,24 @@ test("it goes on from the user's own deploy that has failed, and from a refresh,
   expect(copiesOf(project)).toMatchObject([{ job: "deployed" }]);
 });
 
+test("it does not finish an edit that the user has broken off", async () => {
+  const program = (job: string, before: string) => `
+    const { access } = ${spot("train")};
+    const wait = require("node:fs").existsSync("${before}") && !pulumi.runtime.isDryRun() ? new Promise(() => setInterval(() => {}, 1000)) : "";
+    new tpu.SliceService("job", { access, command: ${IDLE}, env: { JOB: "${job}", WAIT: wait }, readiness: { seconds: 1 } });`;
+  project = await Project.open(program("deployed", "/nowhere"));
+  await project.up();
+  const origin = () => project.resources().find(({ type }) => type.endsWith(":Origin")).inputs.origin.at;
+  const [before, hold] = [origin(), join(project.cloud.dir, "hold")];
+  writeFileSync(hold, "");
+  const deploy = project.program(program("edited", hold)).engine.begin("up", "--yes", "--skip-preview");
+  await until(() => origin() !== before);
+  await deploy.kill();
+  rmSync(hold);
+  await project.faults("preempt");
+  expect(await once()).toMatchObject({ code: 1, text: expect.stringContaining('change the SliceService "job"') });
+});
+
 test("a stop ends a wait in the queue in good order, and the next watch sets the slice up", async () => {
   project = await Project.open(`${spot("train", "queue: true")};`);
   await project.up();

@@ -277,16 +277,8 @@ const watcher: Story = {
     ],
     [
       { project: OTHER_PROJECT },
-      each(
-        "replace",
-        "watch",
-        "watch-bucket",
-        "watch-secret",
-        "watch-secrets",
-        "watch-secret-access",
-        "watch-alert",
-        MAIL,
-      ),
+      each("replace", "watch", "watch-closed", "watch-bucket", "watch-alert", MAIL, ...SECRET),
+      { network: undefined, subnetwork: undefined },
     ],
   ],
 };

@@ -37,6 +37,9 @@ const PLACELESS = /(IAMMember|SecretVersion|SecretIamMember)$/;
 /** Our own resources whose `check` settles inputs of those, or gives the preview's warnings and refusals. */
 const CHECKED = /^pulumi-nodejs:dynamic\/tpu:(Defaults|ClusterClaim|PoolClaim|StorageCheck)$/;
 
+/** Google's provider names this list in the singular. */
+const inPlural = (path: string) => path.replace(/^networkInterface\./, "networkInterfaces.");
+
 /** A provider gets a secret as its bare value. */
 const revealed = (inputs: object) =>
   Object.fromEntries(Object.entries(inputs).map(([key, value]) => [key, pulumi.runtime.unwrapRpcSecret(value)]));
@@ -156,7 +159,7 @@ export class Stack {
     const old = known && !isOrphan ? await provider.read(known) : undefined;
     const diff = old && (await provider.diff(old, wanted(old.inputs.name)));
     if (old && diff?.changes.length === 0) return this.saved.set(name, old).get(name);
-    const replaces = !diff || diff.replaces || diff.changes.some((path) => within(path, replaceOnChanges));
+    const replaces = !diff || diff.replaces || diff.changes.some((path) => within(inPlural(path), replaceOnChanges));
     outcome.steps[name] = !known ? "create" : replaces ? "replace" : "update";
     if (diff) outcome.changes[name] = diff.changes;
     if (outcome.refusals.length > 0) return old;
