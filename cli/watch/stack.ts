@@ -7,7 +7,6 @@ import { Failure } from "../../catalog/faults/failure";
 import { InputError } from "../../catalog/problems";
 import { StepFailure } from "../../remote/step-failure";
 import { readIn } from "../../snapshot/reads";
-import { projectAt } from "../../snapshot/project";
 import type { NamedPath } from "../../snapshot/take";
 import { originIn, variablesFor, type Origin, type SnapshotRun } from "../../state/origin";
 import { askBackend, backendUrl, exportState, readHistory, type State, type Update } from "../../state/stack";
@@ -48,10 +47,10 @@ export function markOfState({ resources }: State): string {
 
 /** Has Pulumi find the same state and credentials from any folder, and after any later `pulumi login`. */
 async function pinBackend(): Promise<void> {
-  const [url, { root }] = [await backendUrl(), projectAt(".")];
+  const url = await backendUrl();
   const [, folder, query = ""] = /^file:\/\/(?!~)([^?]*)(.*)/.exec(url) ?? [];
   if (!url.startsWith("http"))
-    process.env.PULUMI_BACKEND_URL = folder === undefined ? url : `file://${resolve(root, folder)}${query}`;
+    process.env.PULUMI_BACKEND_URL = folder === undefined ? url : `file://${resolve(folder)}${query}`;
   for (const [name, value = ""] of Object.entries(process.env))
     if (PATHS.test(name) && /^[^{~\s]/.test(value)) process.env[name] = resolve(value);
 }

@@ -33,14 +33,16 @@ export class Vm {
   static async boot(cloud: Cloud, instance: Json): Promise<Vm> {
     const root = join(cloud.dir, "vms", instance.id);
     const [{ email = "" } = {}] = instance.serviceAccounts ?? [];
+    // It runs on for a moment after it has been deleted.
+    const now = () => cloud.table("instances")[pathOf(instance)] ?? instance;
     const token = tokenFor(cloud, email);
     const [tools, image] = await Promise.all([podTools(), installImage(cloud, root, BIN)]);
     const state = await serveState(cloud, () => requireBucketRole(cloud, email, stateBucketOf(cloud)));
     const metadata = await serveMetadata("127.0.0.1", 0, {
-      attributes: () => metadataOf(cloud.table("instances")[pathOf(instance)]),
+      attributes: () => metadataOf(now()),
       account: { email, token: JSON.stringify({ access_token: token, expires_in: 3599, token_type: "Bearer" }) },
       others: { instance: "attributes/", "project/project-id": pathOf(instance).split("/")[1] ?? "" },
-      powerOff: () => void ((cloud.table("instances")[pathOf(instance)] ?? {}).status = "TERMINATED"),
+      powerOff: () => void (now().status = "TERMINATED"),
     });
     const { port } = metadata.address() as { port: number };
     const endpoints = {
