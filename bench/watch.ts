@@ -10,13 +10,13 @@ const withJob = (args: string) => `
   const { access } = ${vm("train", `capacity: "spot", ${args}`)};
   new tpu.SliceService("job", { access, command: ${IDLE}, readiness: { seconds: 1 } });`;
 
-/** Runs a watch for as long as `work` takes, from when it has seen the job run. */
+/** Runs a watch for as long as `work` takes, from when it has proven its snapshot. */
 async function watching<T>(project: Project, interval: string, work: (pid: number, seen: () => string) => Promise<T>) {
   const { child, ended } = project.start(process.execPath, CLI, "watch", "--json", "--interval", interval);
   let printed = "";
   child.stdout!.on("data", (data) => (printed += data));
   try {
-    await until(() => printed.includes('"state":"running"'));
+    await until(() => printed.includes('"proven"'));
     return await work(child.pid!, () => printed);
   } finally {
     child.kill();
