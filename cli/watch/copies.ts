@@ -94,8 +94,12 @@ function linkInstalled({ folder: { project } }: Snapshot, packs: readonly string
   const folders = users.flatMap(foldersUpFrom).map((path) => join(path, "node_modules"));
   for (const installed of new Set([...folders, project.virtualenv ?? ""].filter(fs.existsSync))) {
     fs.mkdirSync(inCopy(installed), { recursive: true });
-    for (const name of fs.readdirSync(installed))
-      if (!fs.existsSync(inCopy(join(installed, name))))
-        fs.symlinkSync(join(installed, name), inCopy(join(installed, name)), "junction");
+    for (const entry of fs.readdirSync(installed, { withFileTypes: true })) {
+      const path = join(installed, entry.name);
+      if (fs.existsSync(inCopy(path))) continue;
+      // Windows lets every user make a junction, which leads only to a folder.
+      if (entry.isFile()) fs.copyFileSync(path, inCopy(path));
+      else fs.symlinkSync(path, inCopy(path), "junction");
+    }
   }
 }

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { pulumiCommand } from "../../catalog/commands";
+import { lacksE2 } from "../../catalog/machines";
 import { list, quote, tidy, type Problems } from "../../catalog/problems";
 import { checkWebhook, readDeadline } from "../../catalog/watch-settings";
 import { WATCHER_MACHINES } from "../../catalog/watcher";
@@ -43,6 +44,8 @@ export function planWatcher(problems: Problems, args: TpuWatcherArgs, around: Su
     emails: planNotify(problems, args.notify),
     ...planKey(problems, around),
   };
+  if (plan.machineType.startsWith("e2-") && lacksE2(plan.zone))
+    problems.add(`zone "${plan.zone}" has no E2 machines; choose another zone, or set machineType to "n2-standard-2".`);
   return state && { ...plan, ...state };
 }
 

@@ -9,6 +9,8 @@ export const runBudget = rule({
   start: ({ maxUsd }) => {
     if (maxUsd === undefined) return undefined;
     return (subject) => {
+      if (!subject.managed && subject.tpus().some((tpus) => !tpus.cluster))
+        return ["No watcher keeps a budget for these TPUs; declare them with TpuVm."];
       const watcher = subject.autoRelease?.() && (subject.watcher?.() ?? "none");
       if (!watcher) return [];
       if (watcher === "none") return [`The stack has no watcher; add a TpuWatcher with budgetUsd ${maxUsd} or less.`];

@@ -49,12 +49,20 @@ test("every rule blocks a bad stack, on components and on raw resources", async 
     });`);
   const { code, text } = await project.pulumi("preview", ...PACK);
   expect(code).not.toBe(0);
+  // The next test has the rule that needs the whole stack.
+  const rules = tpuPolicies.filter(({ name }) => name !== "run-budget");
   expect(refusals(text)).toEqual(
-    Object.fromEntries(tpuPolicies.map(({ name }) => [name, ["group", "queued", "raw", "search", "vm"]])),
+    Object.fromEntries(rules.map(({ name }) => [name, ["group", "queued", "raw", "search", "vm"]])),
   );
   expect(text).toContain("This brings the stack to 80 chips");
   expect(text).not.toContain("to 96 chips");
   expect(text).not.toContain("cannot be shown to comply");
+});
+
+test("run-budget blocks a stack that has no watcher", async () => {
+  project.file("policy.json", JSON.stringify({ "run-budget": { maxUsd: 100 } }));
+  project.program('new tpu.TpuVm("vm", { acceleratorType: "v5e-1", zone: "us-west4-a", runtime: false });');
+  expect(await project.engine.previewFails(...PACK)).toContain("add a TpuWatcher with budgetUsd 100 or less");
 });
 
 test("every rule passes a good stack that is exactly at its limits", async () => {

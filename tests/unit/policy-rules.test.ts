@@ -220,6 +220,7 @@ test("run-budget finds the watcher wherever it is declared", async () => {
   const watcher = (props: object) => component("TpuWatcher", "watch", props);
   const judge = (...stack: Declared[]) => violations("run-budget", { maxUsd: 500 }, ...stack);
   expect(await judge(vm({}), watcher({ budgetUsd: 500 }), pool("a"))).toEqual([]);
+  expect(await judge(node("raw"), watcher({ budgetUsd: 500 }))).toEqual([expect.stringContaining("with TpuVm")]);
   expect(await judge(vm({ slices: 0 }))).toEqual([]);
   expect(await judge(vm({}))).toEqual([expect.stringMatching(/^bad: The stack has no watcher/)]);
   expect(await judge(watcher({ budgetUsd: 501 }), vm({}))).toEqual([expect.stringContaining("budgetUsd is 501")]);

@@ -55,6 +55,7 @@ test.each<[object, object, RegExp]>([
   [{}, { project: { runtime: "python", toolchain: "poetry" } }, /set toolchain to pip/],
   [{ deadline: "friday" }, {}, /deadline "friday" is not a time/],
   [{ include: ["nowhere"] }, {}, /include "nowhere" is not there/],
+  [{ zone: "us-central2-b" }, {}, /has no E2 machines/],
   [{ machineType: "e2-micro" }, {}, /too little memory/],
   [{ machineType: "c4a-standard-2" }, {}, /Arm/],
   [{ notify: { emails: ["a@example.com, b@example.com"] } }, {}, /not one address/],
