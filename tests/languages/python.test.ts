@@ -63,7 +63,7 @@ test("after a preemption `watch` refuses an edit, and without one brings back th
   await until(() => project.nodes[0].state === "PREEMPTED");
   edit(project, "__main__.py", ENDLESS, '"999"');
   const refused = await project.cli("watch", "--once");
-  expect(refused).toMatchObject({ code: 1, text: expect.stringMatching(/change \S+ of "train/) });
+  expect(refused).toMatchObject({ code: 1, text: expect.stringMatching(/change the SliceService "train"/) });
   expect(nodeIds(project)).toEqual(before);
 
   edit(project, "__main__.py", '"999"', ENDLESS);
