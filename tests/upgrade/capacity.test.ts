@@ -1,6 +1,6 @@
 // The ways to get, keep and give back a slice that came with 0.2.0, as that release deployed them.
-import { readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { appendFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { lifeOf } from "../../dist/sandbox/cloud/groups/life";
 import { groupsOf, machinesOf, metadataOf, partsOf, rootOf } from "../support/compute";
 import { nodeIds, nodeNamed, vm } from "../support/google";
@@ -59,8 +59,13 @@ describe.each(releasesFrom("0.2.0"))("from release %s", (release) => {
   test("a slice that has released itself stays released, and its job done", async () => {
     project.program(`
       const { access } = ${vm("train", 'capacity: "spot", autoRelease: { whenDone: true }')};
-      new tpu.SliceService("job", { access, command: "true" });`);
+      new tpu.SliceService("job", { access, command: "until [ -e end ]; do sleep 0.2; done", readiness: { seconds: 1 } });`);
     await project.engine.up("--skip-preview");
+    // Release 0.2.0 makes the lock in a session whose failure it ignores, and its daemon gives no slice back without one.
+    const lock = join(project.hostRoot(), "var/lib/pulumi-tpu/deploys.lock");
+    mkdirSync(dirname(lock), { recursive: true });
+    appendFileSync(lock, "");
+    writeFileSync(homePath(project, "end"), "");
     await until(() => project.nodes.length === 0);
 
     await install(project.dir);
