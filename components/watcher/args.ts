@@ -44,7 +44,7 @@ export interface TpuWatcherArgs {
   /**
    * More for its snapshot, relative to the Pulumi program: what the program reads that git ignores, or that lies outside the project.
    * @default none
-   * @example ["../shared"]
+   * @example ["../common"]
    */
   readonly include?: readonly string[];
   /**
