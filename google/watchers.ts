@@ -1,4 +1,5 @@
 // What a `TpuWatcher` shows of itself: a sign of life in its bucket, and a log in Cloud Logging.
+import { secondsSince } from "../catalog/amounts";
 import type { Google } from "./client";
 import { entriesIn, logNameOf, writeEntry } from "./logging";
 import { textOfObject, writeObject } from "./storage";
@@ -22,7 +23,7 @@ export interface Sign {
 const SIGN = "sign.json";
 export const SIGN_SECONDS = 60;
 /** A watcher that has given no sign for so long is taken to be dead. */
-export const SILENT_SECONDS = 600;
+const SILENT_SECONDS = 600;
 
 export async function readSign(google: Google, name: string): Promise<Sign | undefined> {
   return JSON.parse((await textOfObject(google, name, SIGN)) ?? "null") ?? undefined;
@@ -46,3 +47,6 @@ export async function readLines(google: Google, name: string, most: number, afte
   const entries = await entriesIn(google, google.settings.project ?? "", terms, most);
   return entries.reverse().map(({ timestamp, jsonPayload }) => ({ at: timestamp, text: String(jsonPayload?.message) }));
 }
+
+/** Whether a watcher that should be giving signs has stopped. */
+export const isSilent = ({ state, at }: Sign) => state !== "off" && secondsSince(at) > SILENT_SECONDS;

@@ -1,7 +1,7 @@
 import { describeSeconds, secondsSince } from "../../catalog/amounts";
 import { ownCommand, pulumiCommand } from "../../catalog/commands";
 import { Failure } from "../../catalog/faults/failure";
-import { readSign, SILENT_SECONDS, type Sign } from "../../google/watchers";
+import { isSilent, readSign, type Sign } from "../../google/watchers";
 import { watcherIn } from "../../state/watcher-record";
 import type { Context, Note, SliceRow, WatcherRow } from "./report";
 
@@ -23,8 +23,7 @@ export async function readWatcher(context: Context, slices: readonly SliceRow[])
 
 function rowOf(name: string, sign: Sign | undefined): WatcherRow {
   if (!sign) return { name, state: "starting" };
-  const isSilent = sign.state !== "off" && secondsSince(sign.at) > SILENT_SECONDS;
-  return { name, state: isSilent ? "silent" : sign.state, lastSignAt: sign.at, lastEvent: sign.text };
+  return { name, state: isSilent(sign) ? "silent" : sign.state, lastSignAt: sign.at, lastEvent: sign.text };
 }
 
 export function notesOn(

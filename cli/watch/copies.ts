@@ -9,8 +9,14 @@ import { foldersUpFrom, projectAt } from "../../snapshot/project";
 import { markOf, readFolder, takeSnapshot, type NamedPath, type Snapshot } from "../../snapshot/take";
 
 export interface Policies {
-  readonly policyPacks: string[];
-  readonly policyPackConfigs: string[];
+  readonly policyPacks: readonly string[];
+  readonly policyPackConfigs: readonly string[];
+}
+
+/** The same packs and configurations, each at another path. */
+export function policiesAt({ policyPacks, policyPackConfigs }: Policies, place: (path: string) => string): Policies {
+  const placed = (paths: readonly string[]) => paths.map((path) => place(path));
+  return { policyPacks: placed(policyPacks), policyPackConfigs: placed(policyPackConfigs) };
 }
 
 /** A project from which Pulumi can run. */
@@ -33,13 +39,12 @@ export class WorkingFolder {
   private readonly store = join(process.env.PULUMI_HOME ?? join(homedir(), ".pulumi"), "tpu-snapshots");
 
   /** The paths are relative to the current folder. */
-  constructor({ policyPacks, policyPackConfigs }: Policies, include: readonly string[]) {
+  constructor(policies: Policies, include: readonly string[]) {
     const missing = include.filter((path) => !fs.existsSync(path));
     if (missing[0]) throw new InputError(missing.map((path) => `--include ${quote(path)} is not there; give a path.`));
-    const whole = (paths: readonly string[]) => paths.map((path) => resolve(path));
-    const policies = { policyPacks: whole(policyPacks), policyPackConfigs: whole(policyPackConfigs) };
-    this.itself = { folder: projectAt(".").root, mark: "", digest: "", ...policies };
-    this.given = whole([...include, ...policyPacks, ...policyPackConfigs]).map((path) => ({ path }));
+    this.itself = { folder: projectAt(".").root, mark: "", digest: "", ...policiesAt(policies, resolve) };
+    const paths = [...include, ...policies.policyPacks, ...policies.policyPackConfigs];
+    this.given = paths.map((path) => ({ path: resolve(path) }));
   }
 
   learn(reads: readonly NamedPath[]): void {
@@ -48,10 +53,11 @@ export class WorkingFolder {
 
   /** One of `known` if the files are still the same. */
   take(known: readonly Copy[]): Copy {
-    const { folder: root, policyPacks, policyPackConfigs } = this.itself;
+    const { folder: root, policyPacks } = this.itself;
     const snapshot = takeSnapshot(readFolder(projectAt(root)), [...this.given, ...this.reads]);
     const entries = Object.entries(snapshot.entries).filter(([path]) => !isOwnOutput(join(root, path)));
-    const same = known.find((copy) => copy.digest === digest(entries, 32));
+    const ofFiles = digest(entries, 32);
+    const same = known.find((copy) => copy.digest === ofFiles);
     if (same) return same;
     fs.mkdirSync(this.store, { recursive: true, mode: 0o700 });
     const top = fs.mkdtempSync(join(this.store, "project-"));
@@ -66,8 +72,8 @@ export class WorkingFolder {
     } catch (error) {
       throw (discard(), error);
     }
-    const policies = { policyPacks: policyPacks.map(inCopy), policyPackConfigs: policyPackConfigs.map(inCopy) };
-    return { folder: inCopy(root), mark: markOf(snapshot.folder), digest: digest(entries, 32), ...policies, discard };
+    const policies = policiesAt(this.itself, inCopy);
+    return { folder: inCopy(root), mark: markOf(snapshot.folder), digest: ofFiles, ...policies, discard };
   }
 }
 

@@ -9,7 +9,7 @@ import { markOf } from "../../snapshot/take";
 import { exportState } from "../../state/stack";
 import { watcherIn, type WatcherOrders } from "../../state/watcher-record";
 import { observeAll } from "../stack-slices";
-import type { Copy } from "./copies";
+import { policiesAt, type Copy } from "./copies";
 import type { WatchEvent } from "./events";
 import type { Channel } from "./messages";
 import { UnattendedStack } from "./unattended-stack";
@@ -62,10 +62,8 @@ export class Duty {
 
   /** The runner has unpacked it into the current folder. */
   get copy(): Copy {
-    const { folder, sha256, policyPacks, policyPackConfigs } = this.orders;
-    const whole = (paths: readonly string[]) => paths.map((path) => resolve(path));
-    const policies = { policyPacks: whole(policyPacks), policyPackConfigs: whole(policyPackConfigs) };
-    return { folder: process.cwd(), mark: markOf(folder), digest: sha256, ...policies };
+    const { folder, sha256 } = this.orders;
+    return { folder: process.cwd(), mark: markOf(folder), digest: sha256, ...policiesAt(this.orders, resolve) };
   }
 
   hear({ text, ...event }: WatchEvent): void {

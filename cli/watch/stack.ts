@@ -150,7 +150,10 @@ export class WatchedStack {
 /** What the history says of this machine's deploys. */
 export const ownAgent = () => `pulumi-tpu-watch/${hostname()}`;
 
-const policiesOf = ({ policyPacks, policyPackConfigs }: Copy) => ({ policyPacks, policyPackConfigs });
+const policiesOf = ({ policyPacks, policyPackConfigs }: Copy) => ({
+  policyPacks: [...policyPacks],
+  policyPackConfigs: [...policyPackConfigs],
+});
 const wordsIn = ({ diagnosticEvent: said }: EngineEvent) => said?.message.replace(/<\{%.*?%\}>/g, "") ?? "";
 
 /** Fails with the engine's first error alone. The API's own error holds all that was printed, outputs included. */

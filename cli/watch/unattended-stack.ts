@@ -4,7 +4,7 @@ import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { secondsSince } from "../../catalog/amounts";
 import { Failure } from "../../catalog/faults/failure";
-import { askPulumi, readHistory, type State } from "../../state/stack";
+import { askPulumi, exportState, readHistory, type State } from "../../state/stack";
 import { watcherIn } from "../../state/watcher-record";
 import { locksOf, type Lock } from "../deploys";
 import type { Copy } from "./copies";
@@ -55,8 +55,8 @@ export class UnattendedStack extends WatchedStack {
 
   /** `pulumi cancel` only takes a bucket's lock away. The engine would go on, and write over what the user does next. */
   override async up(copy: Copy, run: Parameters<WatchedStack["up"]>[1], signal: AbortSignal): Promise<void> {
-    const [saved, over] = [await super.read(), new AbortController()];
-    const cancelled = this.untilLockIsTaken(saved, over.signal);
+    const [state, over] = [await exportState(this.name, false), new AbortController()];
+    const cancelled = this.untilLockIsTaken(state, over.signal);
     this.isRunningUp = true;
     try {
       await Promise.race([super.up(copy, run, signal), cancelled]);

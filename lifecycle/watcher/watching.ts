@@ -1,12 +1,12 @@
 // Wakes a watcher's VM, and waits until it has shown that it follows this deploy's orders.
-import { describeSeconds, secondsSince } from "../../catalog/amounts";
+import { describeSeconds } from "../../catalog/amounts";
 import { replaceCommand } from "../../catalog/commands";
 import { Failure } from "../../catalog/faults/failure";
 import { dollars } from "../../catalog/prices";
 import { change } from "../../google/operations";
 import { outlastOutage } from "../../google/outage";
 import { poll } from "../../google/poll";
-import { readSign, SILENT_SECONDS, type Sign } from "../../google/watchers";
+import { isSilent, readSign, type Sign } from "../../google/watchers";
 import { say, warn } from "../../remote/say";
 import { snapshotRun } from "../../state/origin";
 import { interrupted } from "../common/interrupt";
@@ -29,7 +29,6 @@ export interface WatchingProps extends ForcedUpdate {
 type Outputs = Pick<WatchingProps, "instanceId" | "mark" | "flag">;
 
 const pathOf = ({ google, zone, name }: WatchingProps) => `projects/${google.project}/zones/${zone}/instances/${name}`;
-const isSilent = (sign?: Sign) => !sign || secondsSince(sign.at) > SILENT_SECONDS;
 
 /** The status is undefined if the VM is gone. */
 async function observe(props: WatchingProps): Promise<{ status?: string; sign?: Sign }> {
@@ -62,8 +61,7 @@ async function untilWatching(props: WatchingProps): Promise<Outputs> {
   if (snapshotRun()) return { instanceId, mark, flag };
   const act = (verb: string) => change(connect(props.google), `${pathOf(props)}/${verb}`, { method: "POST" });
   const before = await observe(props);
-  if (before.status === "RUNNING" && before.sign && before.sign.state !== "off" && isSilent(before.sign))
-    await act("reset");
+  if (before.status === "RUNNING" && before.sign && isSilent(before.sign)) await act("reset");
   say("Waiting for the watcher to read the state and its secrets. A first start takes some minutes.");
   let last: Sign | undefined;
   const isAnswered = async () => {
