@@ -1,4 +1,5 @@
 // Whether a deploy has the stack. One that is killed leaves its operations in the state, also after later deploys.
+import { readFileSync } from "node:fs";
 import { readdir, readFile } from "node:fs/promises";
 import { homedir, hostname } from "node:os";
 import { posix } from "node:path";
@@ -38,9 +39,10 @@ export async function withDeploy(state: State, [last]: readonly Update[], readLo
   return locks.some(isAlive) ? state : { ...idle, killed: { holdsLock: locks.length > 0 } };
 }
 
+/** Linux also tells of a process that has died and is not yet reaped, and of another program that has been given its id. */
 function isAlive({ pid = 1 }: Lock): boolean {
   try {
-    return process.kill(pid, 0);
+    return process.kill(pid, 0) && readFileSync(`/proc/${pid}/cmdline`, "utf8").includes("pulumi");
   } catch (error) {
     return (error as NodeJS.ErrnoException).code !== "ESRCH";
   }

@@ -17,7 +17,7 @@ export function readPytest(xml) {
  * `runs` is the folder in which each file's runs are recorded, and `root` the checkout.
  */
 export function readJest(json, { root, runs, pattern = "" }) {
-  return JSON.parse(json).testResults.map(({ name: path, status, startTime, endTime, assertionResults }) => {
+  return JSON.parse(json).testResults.map(({ name: path, status, message, startTime, endTime, assertionResults }) => {
     const name = relative(root, path);
     const chosen = assertionResults.filter(({ fullName }) => new RegExp(pattern, "i").test(fullName));
     const passed = chosen.filter(({ status }) => status === "passed").length;
@@ -26,12 +26,20 @@ export function readJest(json, { root, runs, pattern = "" }) {
     const [engine, below] = ["engine", "below"].map((kind) => lines.filter((line) => line === kind).length);
     // A file can fail after all of its tests have passed, as when a call did not match Google's documents.
     const failed = chosen.length - passed || Number(status === "failed");
-    return { name, passed, failed, seconds: (endTime - startTime) / 1000, engine, below };
+    return { name, passed, failed, message, seconds: (endTime - startTime) / 1000, engine, below };
   });
 }
 
 export function sumOf(files, key) {
   return files.reduce((sum, file) => sum + file[key], 0);
+}
+
+/** The start of each failed file's message, for the end of a log that is too long to read. */
+export function printFailures(files) {
+  for (const { name, message = "" } of files.filter(({ failed }) => failed > 0)) {
+    const lines = message.split("\n").filter((line) => line.trim());
+    console.log([`\nFailed: ${name}`, ...lines.slice(0, 24).map((line) => line.slice(0, 300))].join("\n"));
+  }
 }
 
 export function printCosts(files) {

@@ -7,7 +7,7 @@ import { availableParallelism, tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { build, pythonTools } from "./setup.mjs";
-import { printCosts, readJest, readPytest, sumOf } from "./test-report.mjs";
+import { printCosts, printFailures, readJest, readPytest, sumOf } from "./test-report.mjs";
 
 const args = process.argv.slice(2);
 const suites = args.slice(0, args.includes("--") ? args.indexOf("--") : undefined);
@@ -89,6 +89,7 @@ await Promise.all([
 ]);
 
 printCosts(files);
+printFailures(files);
 rmSync(scratch, { recursive: true });
 const [passed, failed] = [sumOf(files, "passed"), sumOf(files, "failed") + crashes];
 console.log(`${passed} passed, ${failed} failed`);

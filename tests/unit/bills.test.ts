@@ -1,3 +1,6 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { closingOf } from "../../dist/catalog/iap";
 import { hourlyCost } from "../../dist/catalog/prices";
@@ -8,6 +11,7 @@ import { spentUsd, startOfRun } from "../../dist/cli/spending";
 import { mayGiveBack } from "../../dist/cli/watch/budget";
 import { settle } from "../../dist/google/slices/bills";
 import * as limits from "../../dist/remote/auto-release";
+import { until } from "../support/commands";
 import { askAgent } from "./twins";
 
 const HOUR = 3_600_000;
@@ -101,7 +105,6 @@ describe("a deploy", () => {
     ],
     ["that has ended after an earlier kill", true, ended("succeeded", 2), [], { isDeploying: false }],
     ["that was slow to save at its end", true, ended("succeeded", 1.997), [], { isDeploying: false }],
-    ["whose process lives", true, [], own(process.pid), { isDeploying: true }],
     ["whose process has gone", true, [], own(2 ** 30), { isDeploying: false, killed: { holdsLock: true } }],
     ["that was cancelled", true, [], [], { isDeploying: false, killed: { holdsLock: false } }],
     ["on another machine", true, [], [{ hostname: "elsewhere" }], { isDeploying: true, mayBeKilled: true }],
@@ -112,6 +115,22 @@ describe("a deploy", () => {
       async () => locks,
     );
     expect(state).toEqual(expected);
+  });
+
+  test("runs only while Pulumi has its process id, and is not a zombie", async () => {
+    const isRunning = async (pid: number) =>
+      (await withDeploy({ resources: [], isDeploying: true, savedAt: at(2) }, [], async () => own(pid))).isDeploying;
+    const parent = spawn("bash", ["-c", "(echo $BASHPID; exec -a pulumi sleep 600) & exec sleep 600"]);
+    const deploy = Number(String(await once(parent.stdout, "data")));
+    try {
+      await until(() => readFileSync(`/proc/${deploy}/cmdline`, "utf8").startsWith("pulumi"));
+      await until(() => readFileSync(`/proc/${parent.pid}/cmdline`, "utf8").startsWith("sleep"));
+      expect([await isRunning(deploy), await isRunning(parent.pid!)]).toEqual([true, false]);
+    } finally {
+      process.kill(deploy, "SIGKILL");
+    }
+    await until(() => readFileSync(`/proc/${deploy}/stat`, "utf8").includes(") Z "));
+    expect(await isRunning(deploy).finally(() => parent.kill())).toBe(false);
   });
 });
 
