@@ -45,6 +45,7 @@ export type {
   AutoProvisionedTpus,
   PoolRoom,
   ReleaseChannel,
+  StorageDriver,
   SystemPool,
   TpuClusterArgs,
 } from "./components/gke/cluster-args";
@@ -62,13 +63,16 @@ export {
   type Placement,
   type PlacementArgs,
   type ResolvedPlacement,
+  type Taint,
+  type TaintEffect,
 } from "./components/gke/placement";
 export { PlacementCheck, type PlacementCheckArgs } from "./components/gke/placement-check";
-export type { TpuNodePoolArgs } from "./components/gke/pool-args";
+export type { NetworkProfile, TpuNodePoolArgs } from "./components/gke/pool-args";
 export type { BucketMount } from "./components/gke/buckets";
+export type { PodVolume } from "./components/gke/pod-shape";
 export type { TpuJobArgs } from "./components/gke-jobs/job-args";
 export { TpuJob } from "./components/gke-jobs/job";
-export type { JobPriority, QueueQuota, TpuQueueArgs } from "./components/gke-jobs/queue-plan";
+export type { JobPriority, QueueQuota, TpuQueueArgs } from "./components/gke-jobs/queue-args";
 export { TpuQueue } from "./components/gke-jobs/queue";
 export type { RayHead, RayWorkers, TpuRayClusterArgs } from "./components/ray/args";
 export { TpuRayCluster } from "./components/ray/cluster";

@@ -87,6 +87,9 @@ export const POD_RESOURCES = ["cpu", "memory", "ephemeral-storage", "hugepages-2
 /** Kubernetes' limit on a host's name, less the `-abcde` that a pod's own name adds to it. */
 export const MAX_JOB_HOST_NAME = 63 - 6;
 
+/** Kueue's message on a workload that it has evicted for another. */
+export const PREEMPTION = /JobUID: (?<job>[\w-]+)\) due to (?<reason>[^;]+); preemptor path: \S*\/(?<queue>[^/;]+);/;
+
 /** Kueue gives one reason for each flavor. A workload can never be admitted if `never` matches and `later` does not. */
 export const ADMISSION_WORDS = {
   later: "insufficient unused quota|Pending the preemption",

@@ -21,7 +21,23 @@ export const NODE_LABELS = {
   reservationBlock: "cloud.google.com/reservation-blocks",
   reservationSubBlock: "cloud.google.com/reservation-subblocks",
   placementPolicy: "cloud.google.com/placement-policy-name",
+  networkProfile: "gke.networks.io/accelerator-network-profile",
   zone: "topology.kubernetes.io/zone",
+} as const;
+
+/** What an accelerator network profile needs. Source: GKE's page how-to/config-auto-net-for-accelerators. */
+const NETWORK_PROFILE = { since: "1.34.1-gke.2037000", generations: ["v6e", "tpu7x"] };
+
+export const mayHaveSecondNetwork = ({ generation }: Slice) => NETWORK_PROFILE.generations.includes(generation);
+
+/** The add-on of each driver that GKE leaves off, as Google's provider names it. That for disks is always on. */
+export const STORAGE_DRIVERS = { filestore: "gcpFilestoreCsiDriverConfig", lustre: "lustreCsiDriverConfig" } as const;
+
+/** Each effect of a taint, as GKE's API spells it. */
+export const TAINT_EFFECTS = {
+  NoSchedule: "NO_SCHEDULE",
+  PreferNoSchedule: "PREFER_NO_SCHEDULE",
+  NoExecute: "NO_EXECUTE",
 } as const;
 
 /** For clusters and node pools. */
@@ -50,6 +66,8 @@ export const AUTOPILOT_DISK = { runtime: "8Gi", storageFuse: "1Gi" } as const;
  * It fits in the room that a placement leaves. Source: the troubleshooting page of gcsfuse's CSI driver.
  */
 export const AUTOPILOT_FUSE = { cpu: "1", memory: "2Gi" } as const;
+
+export const FUSE_DRIVER = "gcsfuse.csi.storage.gke.io";
 
 /** GKE collects libtpu's metrics only from a container that declares this port. */
 export const METRICS_PORT = { name: "tpu-metrics", containerPort: USAGE.port } as const;
@@ -131,12 +149,14 @@ export function versionProblem(
   slice: GkeSlice,
   capacity: Capacity,
   source: NodeSource,
+  networkProfile?: string,
 ): string | undefined {
   const { since } = familyOf(slice);
   const needs = [
     [slice.generation, since.pool],
     [`${slice.generation} with ${source}`, since[source]],
     ["flex-start", capacity === "flex-start" ? FLEX_START_SINCE : undefined],
+    ["acceleratorNetworkProfile", networkProfile && NETWORK_PROFILE.since],
   ].filter((need): need is [string, string] => need[1] !== undefined && isOlder(version, need[1]));
   const [what, oldest] = needs.sort(([, a], [, b]) => compareVersions(numbers(b), numbers(a)))[0] ?? [];
   return what && `GKE version "${version}" is too old for ${what}; the cluster needs "${oldest}" or later.`;

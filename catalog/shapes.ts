@@ -9,8 +9,8 @@ import { axesOf, chipsIn, topologiesOf } from "./topologies";
  */
 export interface Shape {
   /**
-   * A full type (`v5litepod-16`, `v5e-16`, `v4-32`), a generation or GKE label (`v5e`) with a `topology`, or a machine type
-   * (`ct6e-standard-4t`), which is one host unless it has a `topology`.
+   * A full type (`v5litepod-16`, `v5e-16`, `v4-32`, `tpu7x-2x2x2`), a generation or GKE label (`v5e`) with a `topology`, or
+   * a machine type (`ct6e-standard-4t`), which is one host unless it has a `topology`.
    * @format type
    */
   readonly acceleratorType: string;
@@ -53,7 +53,8 @@ export interface Slice {
 const CHIPS_PER_POD_HOST = 4;
 
 /** Works out hosts, chips, devices and Google's names. Throws an `InputError` on a shape that does not exist. */
-export function resolveSlice(shape: Shape): Slice {
+export function resolveSlice(given: Shape): Slice {
+  const shape = withTopologyApart(given);
   const ofMachines = readMachineType(shape);
   if (ofMachines) return ofMachines;
   const { generation, size } = readType(shape.acceleratorType);
@@ -93,6 +94,19 @@ function typeName(generation: Generation, topology: string): string {
 
 function refuse(problem: string): never {
   throw new InputError([problem]);
+}
+
+const tidyTopology = (typed: unknown) => tidy(String(typed)).replace(/\s*[x×*✕]\s*/g, "x");
+
+/** XPK writes a shape as `v6e-4x4`, and libtpu and Pathways as `v6e:4x4`. */
+function withTopologyApart(shape: Shape): Shape {
+  const [, name, typed] = /^(.+?)\s*[-_: ]\s*(\d+(?:\s*[x×]\s*\d+)+)$/.exec(tidy(String(shape.acceleratorType))) ?? [];
+  if (!name) return shape;
+  const topology = tidyTopology(typed);
+  if (tidyTopology(shape.topology ?? topology) === topology) return { ...shape, acceleratorType: name, topology };
+  refuse(
+    `topology ${quote(shape.topology)} does not fit acceleratorType ${quote(shape.acceleratorType)}; leave it out.`,
+  );
 }
 
 /** Undefined unless the type is a machine type. */
@@ -163,7 +177,7 @@ function chooseTopology(shape: Shape, generation: Generation, size: number | und
   }
 
   const given = `topology ${quote(shape.topology)}`;
-  const topology = tidy(String(shape.topology)).replace(/\s*[x×*✕]\s*/g, "x");
+  const topology = tidyTopology(shape.topology);
   if (!/^\d+(x\d+)+$/.test(topology)) {
     problems.add(`${given} is not a topology; write it like "${fitting[0] ?? topologiesOf(generation)[1]}".`);
   } else if (fitting.length > 0 && !fitting.includes(topology)) {

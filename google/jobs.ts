@@ -1,9 +1,10 @@
 // A TpuJob as its cluster has it. Sources: JobSet's JobSetStatus, and Kueue's WorkloadStatus.
 import { describeSeconds, secondsSince } from "../catalog/amounts";
-import { CONTROLLERS, JOBSET_LABELS, KUEUE_LABELS, TERMINATED } from "../catalog/batch";
+import { CONTROLLERS, JOBSET_LABELS, TERMINATED } from "../catalog/batch";
 import { recordIn, type JobRecord } from "./job-record";
 import { pathOf, type Condition, type Kubernetes, type Metadata, type ObjectName } from "./kubernetes";
 import { ENDED, VERSIONS } from "./objects";
+import { whyHeldBack } from "./queues";
 
 export type JobState = "queued" | "starting" | "running" | "done" | "failed" | "withdrawn" | "stopped";
 
@@ -38,6 +39,7 @@ interface ContainerStatus {
 
 interface Pod {
   readonly metadata: Metadata;
+  readonly spec?: { readonly initContainers?: readonly { readonly name: string; readonly restartPolicy?: string }[] };
   readonly status: {
     readonly phase: string;
     readonly reason?: string;
@@ -114,7 +116,7 @@ export async function readJob(cluster: Kubernetes, namespace: string, name: stri
   const logs = pods.flatMap((pod) => {
     const { name, labels = {}, creationTimestamp: createdAt = "" } = pod.metadata;
     const worker = Number(labels[JOBSET_LABELS.slice]) * completions + Number(labels[JOBSET_LABELS.host]);
-    const container = statusesOf(pod).findLast(({ name, state }) => !state.waiting && !name.startsWith("gke-"))?.name;
+    const container = withoutSidecars(pod).findLast(({ state }) => !state.waiting)?.name;
     return container ? [{ worker, name, container, createdAt }] : [];
   });
   return {
@@ -153,6 +155,12 @@ function statusesOf({ status }: Pod): ContainerStatus[] {
   return [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])];
 }
 
+/** A sidecar is killed when its pod ends, and its log is not the job's. */
+function withoutSidecars(pod: Pod): ContainerStatus[] {
+  const sidecars = pod.spec?.initContainers?.filter(({ restartPolicy }) => restartPolicy === "Always") ?? [];
+  return statusesOf(pod).filter(({ name }) => !name.startsWith("gke-") && !sidecars.some((one) => one.name === name));
+}
+
 function unmet(conditions: readonly Condition[] = [], type: string): string | undefined {
   return conditions.find((condition) => condition.type === type && condition.status === "False")?.message;
 }
@@ -160,14 +168,7 @@ function unmet(conditions: readonly Condition[] = [], type: string): string | un
 async function whyQueued(cluster: Kubernetes, { metadata }: JobSet, { until = 0 }: JobRecord) {
   const left = -secondsSince(until * 1000);
   if (left > 0) return `it asks for its slices again in ${describeSeconds(left)}`;
-  const [workload] = await cluster.list<{ status?: { conditions?: Condition[] } }>(
-    `/apis/${CONTROLLERS.kueue.api}/namespaces/${metadata.namespace}/workloads`,
-    `${KUEUE_LABELS.jobUid}=${metadata.uid}`,
-  );
-  const conditions = workload?.status?.conditions;
-  const evicted = conditions?.find(({ type, status }) => type === "Evicted" && status === "True");
-  const reasons = [evicted && `Kueue has evicted it (${evicted.message})`, unmet(conditions, "QuotaReserved")];
-  return reasons.filter(Boolean).join("; ") || undefined;
+  return whyHeldBack(cluster, metadata);
 }
 
 /** Slices that bill, or have billed, for a job that cannot start. */
@@ -204,7 +205,7 @@ function crash(pods: readonly Pod[]): [string | undefined, string] | undefined {
   const evicted = pods.find(({ status }) => status.reason === "Evicted");
   if (evicted) return [undefined, `pod ${evicted.metadata.name} was evicted: ${evicted.status.message}`];
   const ends = pods.flatMap((pod) =>
-    statusesOf(pod).flatMap(({ state }) =>
+    withoutSidecars(pod).flatMap(({ state }) =>
       state.terminated?.exitCode ? [{ ...pod.metadata, ...state.terminated }] : [],
     ),
   );

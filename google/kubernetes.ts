@@ -103,7 +103,8 @@ export class Kubernetes {
 
   /** Without the rest of the object, which may be large or secret. */
   async metadataOf(object: ObjectName): Promise<Metadata | undefined> {
-    const accept = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+    // A refusal comes with its reason only in the second form.
+    const accept = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1, application/json";
     return (await this.find<{ metadata: Metadata }>(pathOf(object), { accept }))?.metadata;
   }
 

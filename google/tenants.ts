@@ -2,7 +2,8 @@
 import { CONTROLLERS } from "../catalog/batch";
 import { NODE_LABELS, TPU_RESOURCE } from "../catalog/gke";
 import { isOver } from "./job-record";
-import { pathOf, type Condition, type Kubernetes, type Metadata, type ObjectName } from "./kubernetes";
+import { pathOf, type Kubernetes, type Metadata, type ObjectName } from "./kubernetes";
+import { workloadsIn, type Workload } from "./queues";
 
 export interface Tenant {
   readonly object: ObjectName;
@@ -19,12 +20,6 @@ interface JobSet {
   readonly metadata: Metadata;
   readonly spec: { readonly replicatedJobs: readonly { template: { spec: { template: { spec: PodSpec } } } }[] };
   readonly status?: { readonly terminalState?: string };
-}
-
-interface Workload {
-  readonly metadata: Metadata;
-  readonly spec: { readonly queueName?: string };
-  readonly status?: { readonly conditions?: readonly Condition[] };
 }
 
 /** KubeRay puts it on the head and on the workers. */
@@ -82,15 +77,14 @@ export async function unfinishedJobs(cluster: Kubernetes): Promise<(Tenant & Pic
     }));
 }
 
-/** What waits in a LocalQueue, or has been admitted through it. */
+/** The work that waits in a LocalQueue, or has been admitted through it. */
 export async function queuedIn(cluster: Kubernetes, { namespace, name }: Pick<ObjectName, "namespace" | "name">) {
-  const { api } = CONTROLLERS.kueue;
-  const isFinished = ({ status }: Workload) =>
-    status?.conditions?.some(({ type, status }) => type === "Finished" && status === "True");
-  const workloads = await cluster.list<Workload>(`/apis/${api}/namespaces/${namespace}/workloads`);
-  const open = workloads.filter((workload) => workload.spec.queueName === name && !isFinished(workload));
+  return ownersOfWorkloads(cluster, await workloadsIn(cluster, namespace, name));
+}
+
+export function ownersOfWorkloads(cluster: Kubernetes, workloads: readonly Workload[]): Promise<Tenant[]> {
   return ownersOf(
     cluster,
-    open.map(({ metadata }) => tenant(api, "Workload", metadata)),
+    workloads.map(({ metadata }) => tenant(CONTROLLERS.kueue.api, "Workload", metadata)),
   );
 }

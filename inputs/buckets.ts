@@ -9,12 +9,11 @@ export function bareBucket(typed: string): string {
   return typed.trim().replace(/^gs:\/\/|\/+$/g, "");
 }
 
-export function readBucket(problems: Problems, typed: string, argument = "bucket", folders = true): string | undefined {
+export function readBucket(problems: Problems, typed: string, argument = "bucket"): string | undefined {
   const bucket = bareBucket(typed);
   const [name = "", folder] = bucket.split(/\/(.*)/s);
-  if (NAME.test(name) && (folder === undefined || (folders && FOLDER.test(folder)))) return bucket;
-  const fix = folders
-    ? 'a bucket; write it like "my-data" or "gs://my-data/runs", with no comma'
-    : 'a bucket\'s name; give one such as "my-data"';
-  return problems.add(`${argument} ${quote(typed)} is not ${fix}.`);
+  if (NAME.test(name) && (folder === undefined || FOLDER.test(folder))) return bucket;
+  return problems.add(
+    `${argument} ${quote(typed)} is not a bucket; write it like "my-data" or "gs://my-data/runs", with no comma.`,
+  );
 }

@@ -12,7 +12,10 @@ import { SCHEMA, type ObjectSpec, type TypeSpec } from "./schema";
 export type SliceHost = Omit<Host, "env">;
 
 /** What a pod needs to land on a slice, for pod specs of your own. */
-export type PodPlacement = Omit<Placement, "shape" | "capacity" | "maxSlices">;
+export type PodPlacement = Omit<
+  Placement,
+  "shape" | "capacity" | "maxSlices" | "pool" | "reservation" | "networkProfile"
+>;
 
 // A handle hides its fields. Each of these interfaces adds some as outputs to the component that it is named after.
 

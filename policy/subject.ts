@@ -20,6 +20,8 @@ export interface Tpus {
   /** The most that there can be. */
   slices(): number;
   capacity(): Capacity;
+  /** What totals take the capacity to be, where that cannot be told. */
+  readonly countsAs?: Capacity;
   /** Zones, or a region if Google picks them. */
   locations(): readonly string[];
   externalIps(): boolean;
@@ -61,6 +63,8 @@ export interface Subject {
   autoRelease?(): Readonly<Partial<Record<"whenDone" | "idleSeconds" | "afterSeconds", unknown>>> | undefined;
   /** The stack's `TpuWatcher`, if it has one. */
   watcher?(): { readonly budgetUsd?: unknown } | undefined;
+  /** Set for a `TpuJob` and a `TpuRayCluster`. */
+  hasQueue?(): boolean;
   tpus(): readonly Tpus[];
   google?(): GoogleSettings;
 }

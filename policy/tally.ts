@@ -16,7 +16,7 @@ export function counted(tpus: Tpus): Counted {
     platform: tpus.platform,
     slice: tpus.slice(),
     slices: tpus.slices(),
-    capacity: tpus.capacity(),
+    capacity: tpus.countsAs ?? tpus.capacity(),
     location: others.length > 0 ? toRegion(first) : first,
     cluster: ifKnown(() => tpus.cluster?.()),
     ceiling: tpus.ceiling,

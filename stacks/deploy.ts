@@ -13,7 +13,7 @@ import { TpuRayCluster } from "../components/ray/cluster";
 import { TpuNetwork } from "../components/vm/tpu-network";
 import { TpuVm } from "../components/vm/tpu-vm";
 import { TpuWatcher } from "../components/watcher/tpu-watcher";
-import type { Cluster, Where } from "./entries";
+import type { Cluster, Placed } from "./entries";
 import { poolNames, type Environment } from "./environment";
 import { CLUSTER, mostOf, RAY } from "./subjects";
 import { bucketMeant, deployBuckets, deployWork, type Urls } from "./work";
@@ -118,13 +118,13 @@ function deployGke(
       { protect },
     );
   });
-  const placed = <Entry extends Where>({
+  const placed = <Entry extends Placed>({
     pool = poolNames(environment)[0] ?? "",
     placement: shape,
     ...rest
   }: Entry) => {
     const placement = shape ? resolvePlacement(shape) : (pools[pool]?.placement ?? cluster.placements[Number(pool)]);
-    return { ...rest, placement: placement as Placement };
+    return { ...rest, placement: (rest.acceleratorType ? undefined : placement) as Placement };
   };
   const mounted = (entry: { buckets?: readonly (BucketMount & { bucket: string })[] }) => ({
     buckets: entry.buckets?.map((mount) => ({ ...mount, bucket: bucketMeant(buckets, mount.bucket) })),
@@ -132,11 +132,15 @@ function deployGke(
   const queues = each(environment.queues, ({ quotas, ...args }, name) => {
     return new TpuQueue(name, { ...args, quotas: quotas.map(placed), cluster: cluster.access });
   });
-  const jobs = each(environment.jobs, ({ protect, ...args }, name) => {
-    // Any other name is that of a LocalQueue in the cluster.
-    const queue = args.queue && Object.hasOwn(queues, args.queue) ? queues[args.queue]?.name : args.queue;
+  const queueMeant = (at: string, typed: string | undefined) => {
+    // Any other name is that of a queue in the cluster.
+    const queue = typed && Object.hasOwn(queues, typed) ? queues[typed]?.name : typed;
     const meant = typeof queue === "string" && nearest(queue, Object.keys(queues));
-    if (meant) void pulumi.log.warn(`tpu:jobs.${name}.queue "${queue}" is not in tpu:queues. Did you mean "${meant}"?`);
+    if (meant) void pulumi.log.warn(`tpu:${at}.queue "${queue}" is not in tpu:queues. Did you mean "${meant}"?`);
+    return queue;
+  };
+  const jobs = each(environment.jobs, ({ protect, ...args }, name) => {
+    const queue = queueMeant(`jobs.${name}`, args.queue);
     const source = args.source && resolve(pulumi.getRootDirectory(), args.source);
     return new TpuJob(
       name,
@@ -151,6 +155,7 @@ function deployGke(
     ...adjust.conceal(environment.ray),
     ...mounted(environment.ray),
     workers,
+    queue: queueMeant("ray", environment.ray.queue),
     cluster: cluster.access,
   };
   return { cluster, pools, jobs, ray: new TpuRayCluster(RAY, rayArgs) };

@@ -1,8 +1,9 @@
 // The entries of a stack file. They are the components' own arguments, but for what the program wires up.
 import type * as pulumi from "@pulumi/pulumi";
 import { z } from "zod";
+import type { Shape } from "../catalog/shapes";
 import type { TpuJobArgs } from "../components/gke-jobs/job-args";
-import type { QueueQuota, TpuQueueArgs } from "../components/gke-jobs/queue-plan";
+import type { QueueQuota, TpuQueueArgs } from "../components/gke-jobs/queue-args";
 import type { TpuClusterArgs } from "../components/gke/cluster-args";
 import type { PlacementArgs } from "../components/gke/placement";
 import type { TpuNodePoolArgs } from "../components/gke/pool-args";
@@ -51,7 +52,7 @@ interface BucketEntry extends Protectable {
 
 interface WorkersEntry extends Omit<RayWorkers, "placement"> {
   /** A key of `pools`, or the index of an entry of `cluster.autoProvisioning`. */
-  readonly pool: string;
+  readonly pool?: string;
 }
 
 interface RayEntry extends Omit<TpuRayClusterArgs, "cluster" | "workers"> {
@@ -65,6 +66,9 @@ export interface Where {
   /** A shape for GKE to make on demand, as on Autopilot. */
   readonly placement?: PlacementArgs;
 }
+
+/** A job or a group of Ray's workers may give only a shape, and leave the rest to its queue. */
+export type Placed = Where & Partial<Shape>;
 
 interface QuotaEntry extends Omit<QueueQuota, "placement">, Where {}
 

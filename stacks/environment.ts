@@ -3,7 +3,7 @@ import { InputError, list, nearest, Problems } from "../catalog/problems";
 import { resolveSlice, type Shape } from "../catalog/shapes";
 import { prices } from "../policy/rules/fields";
 import { fields, flagOr, mapOf, oneOf, parse, text } from "../policy/schema";
-import { ENTRIES, type Where } from "./entries";
+import { ENTRIES, type Placed } from "./entries";
 
 const schema = fields({
   policy: text.optional(),
@@ -70,24 +70,26 @@ export function poolNames({ pools, cluster }: Environment): string[] {
 }
 
 /** Each job and each quota, by its place in the file. */
-function placedIn({ jobs, queues }: Environment): [string, Where][] {
+function placedIn({ jobs, queues }: Environment): [string, Placed][] {
   return [
     ...Object.entries(queues).flatMap(([name, { quotas }]) =>
-      quotas.map((quota, index): [string, Where] => [`queues.${name}.quotas[${index}]`, quota]),
+      quotas.map((quota, index): [string, Placed] => [`queues.${name}.quotas[${index}]`, quota]),
     ),
-    ...Object.entries(jobs).map(([name, job]): [string, Where] => [`jobs.${name}`, job]),
+    ...Object.entries(jobs).map(([name, job]): [string, Placed] => [`jobs.${name}`, job]),
   ];
 }
 
 function checkWhole(problems: Problems, environment: Environment): void {
   const { vms, cluster, pools, ray } = environment;
   const placed = placedIn(environment);
+  const workers = (ray?.workers ?? []).map((group, index): [string, Placed] => [`ray.workers[${index}]`, group]);
   const provisions = cluster?.autoProvisioning ?? [];
   const shapes: [string, Shape][] = [
     ...Object.entries(vms).map(([name, shape]): [string, Shape] => [`vms.${name}`, shape]),
     ...Object.entries(pools).map(([name, shape]): [string, Shape] => [`pools.${name}`, shape]),
     ...provisions.map((shape, index): [string, Shape] => [`cluster.autoProvisioning[${index}]`, shape]),
     ...placed.flatMap(([at, { placement }]): [string, Shape][] => (placement ? [[`${at}.placement`, placement]] : [])),
+    ...[...workers, ...placed].filter((entry): entry is [string, Shape] => entry[1].acceleratorType !== undefined),
   ];
   for (const [at, shape] of shapes) {
     try {
@@ -113,12 +115,12 @@ function checkWhole(problems: Problems, environment: Environment): void {
     problems.add(`${NAMESPACE}:pools.${name}.queue "${queue}" is made only after the pools are checked; remove it.`);
   }
   const places = poolNames(environment);
-  const workers = (ray?.workers ?? []).map((group, index): [string, Where] => [`ray.workers[${index}]`, group]);
-  for (const [at, { pool, placement }] of [...workers, ...placed]) {
-    if (placement && pool !== undefined) problems.add(`${NAMESPACE}:${at} has both pool and placement; keep one.`);
-    if (placement || (pool === undefined ? places.length === 1 : places.includes(pool))) continue;
+  for (const [at, { pool, placement, acceleratorType }] of [...workers, ...placed]) {
+    const given = Object.entries({ pool, placement, acceleratorType }).filter(([, value]) => value !== undefined);
+    if (given.length > 1) problems.add(`${NAMESPACE}:${at} has both ${given[0]?.[0]} and ${given[1]?.[0]}; keep one.`);
+    if (placement || acceleratorType || (pool === undefined ? places.length === 1 : places.includes(pool))) continue;
     const problem = pool === undefined ? "is missing" : `"${pool}" is not a pool of this stack`;
-    const other = pool === undefined ? ", or give a placement" : "";
+    const other = pool === undefined ? ", or give a placement, or an acceleratorType and a queue" : "";
     const fix = places.length > 0 ? `use ${list(places)}` : `add one to ${NAMESPACE}:pools${other}`;
     problems.add(`${NAMESPACE}:${at}.pool ${problem}; ${fix}.`);
   }

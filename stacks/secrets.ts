@@ -21,6 +21,8 @@ interface Sensitive {
   readonly startupScript?: string;
   readonly command?: string | readonly string[];
   readonly script?: string;
+  readonly podTemplate?: unknown;
+  readonly head?: { readonly podTemplate?: unknown };
 }
 
 /** Google's lists of old wheels, which need no secret. */
@@ -39,9 +41,11 @@ export function encryptedAmong(values: readonly unknown[]): Set<string> {
  * among `encrypted` are marked.
  */
 export function concealed(entry: Sensitive, encrypted: ReadonlySet<string>): object {
-  const { runtime, env: own, metadata, startupScript, command, script } = entry;
+  const { runtime, env: own, metadata, startupScript, command, script, podTemplate, head } = entry;
   const hide = (text: string) => pulumi.secret(text);
   const hideWord = (text: string) => (encrypted.has(text) ? hide(text) : text);
+  const hidePatch = (patch: unknown) =>
+    textsIn([patch]).some((text) => encrypted.has(text)) ? pulumi.secret(patch) : patch;
   const hideAll = (texts: Texts) => Object.fromEntries(Object.entries(texts).map(([key, text]) => [key, hide(text)]));
   const { env, indexUrl, extraIndexUrls, findLinks } = runtime || {};
   const hidden = {
@@ -57,5 +61,7 @@ export function concealed(entry: Sensitive, encrypted: ReadonlySet<string>): obj
     ...(startupScript && { startupScript: hide(startupScript) }),
     ...(command && { command: typeof command === "string" ? hideWord(command) : command.map(hideWord) }),
     ...(script && { script: hideWord(script) }),
+    ...(podTemplate !== undefined && { podTemplate: hidePatch(podTemplate) }),
+    ...(head && { head: { ...head, podTemplate: hidePatch(head.podTemplate) } }),
   };
 }

@@ -3,8 +3,9 @@ import { defaultApi, defaultImage } from "../catalog/compute";
 import { platformOf } from "../catalog/quota";
 import { resolveSlice } from "../catalog/shapes";
 import { withFallback } from "../components/vm/candidates";
+import { cannotTell } from "../policy/resources/resource";
 import { CannotTell, type Software, type Subject, type Tpus } from "../policy/subject";
-import type { Cluster, Pool, Vm, Where } from "./entries";
+import type { Cluster, Placed, Pool, Vm } from "./entries";
 import type { Environment } from "./environment";
 
 export interface Surroundings {
@@ -32,6 +33,20 @@ export function subjectsOf(
     tpus: () => tpus,
   });
   const installs = ({ runtime = {}, verify }: Software) => ({ runtime, verify });
+  const work = (
+    kind: string,
+    name: string,
+    entry: Software & { queue?: string },
+    groups: readonly (Placed & Size)[],
+  ) => {
+    // A queue of this stack has been counted with all that it can give.
+    const isCounted = entry.queue !== undefined && Object.hasOwn(queues, entry.queue);
+    const tpus = groups.flatMap((group) => [
+      ...demandTpus(group, isCounted ? 0 : mostOf(group), cluster, around),
+      ...(isCounted || !cluster ? [] : lentTpus(group, cluster)),
+    ]);
+    return { ...subject(kind, name, installs(entry), tpus), hasQueue: () => entry.queue !== undefined };
+  };
   return [
     ...Object.entries(vms).map(([name, vm]) => ({
       ...subject("TpuVm", name, installs(vm), vmTpus(vm, around)),
@@ -50,12 +65,8 @@ export function subjectsOf(
         quotas.flatMap((quota) => demandTpus(quota, quota.slices, cluster, around)),
       ),
     ),
-    ...Object.entries(jobs).map(([name, job]) => {
-      // Its queue has been counted with all that it can give.
-      const slices = job.queue && Object.hasOwn(queues, job.queue) ? 0 : (job.slices ?? 1);
-      return subject("TpuJob", name, installs(job), demandTpus(job, slices, cluster, around));
-    }),
-    ...(ray ? [subject("TpuRayCluster", RAY, installs(ray), [])] : []),
+    ...Object.entries(jobs).map(([name, job]) => work("TpuJob", name, job, [job])),
+    ...(ray ? [work("TpuRayCluster", RAY, ray, ray.workers)] : []),
   ];
 }
 
@@ -95,8 +106,9 @@ function inCluster(labels: Readonly<Record<string, string>>, { defaultLabels, pr
   };
 }
 
-export const mostOf = ({ slices, autoscaling }: Pick<Pool, "slices" | "autoscaling">) =>
-  autoscaling?.maxSlices ?? slices ?? 1;
+type Size = Pick<Pool, "slices" | "autoscaling">;
+
+export const mostOf = ({ slices, autoscaling }: Size) => autoscaling?.maxSlices ?? slices ?? 1;
 
 function poolTpus(pool: Pool, cluster: Cluster | undefined, around: Surroundings): Tpus[] {
   const tpus: Tpus = {
@@ -110,7 +122,7 @@ function poolTpus(pool: Pool, cluster: Cluster | undefined, around: Surroundings
 }
 
 /** Slices that GKE makes on demand. Those of a pool are judged there. */
-function demandTpus({ placement }: Where, slices: number, cluster: Cluster | undefined, around: Surroundings): Tpus[] {
+function demandTpus({ placement }: Placed, slices: number, cluster: Cluster | undefined, around: Surroundings): Tpus[] {
   if (!placement || !cluster) return [];
   const tpus: Tpus = {
     ...inCluster(cluster.labels ?? {}, around),
@@ -118,6 +130,24 @@ function demandTpus({ placement }: Where, slices: number, cluster: Cluster | und
     slices: () => slices,
     capacity: () => placement.capacity ?? "on-demand",
     locations: () => [placement.zone ?? cluster.location],
+  };
+  return [tpus];
+}
+
+/** A shape in another stack's queue. That stack has the quota, the labels and the addresses. */
+function lentTpus({ acceleratorType, ...group }: Placed & Size, { location }: Cluster): Tpus[] {
+  if (!acceleratorType) return [];
+  const tpus: Tpus = {
+    platform: "gke",
+    isLent: true,
+    cluster: () => CLUSTER,
+    slice: () => resolveSlice({ ...group, acceleratorType }),
+    slices: () => mostOf(group),
+    capacity: () => cannotTell("only its queue knows its capacity; use the policy pack, which asks the queue"),
+    countsAs: "on-demand",
+    locations: () => [location],
+    externalIps: () => false,
+    hasLabel: () => true,
   };
   return [tpus];
 }

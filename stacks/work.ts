@@ -24,7 +24,9 @@ export function deployBuckets({ buckets }: Environment): Urls {
 
 /** A key of `buckets` means the stack's own bucket. Any other name, or one with `gs://`, is that of a bucket that exists. */
 export function bucketMeant(buckets: Urls, name: string): pulumi.Input<string> {
-  return (Object.hasOwn(buckets, name) && buckets[name]) || name;
+  const [key = "", ...folders] = name.split("/");
+  const own = Object.hasOwn(buckets, key) && buckets[key];
+  return own ? pulumi.output(own).apply((url) => [url, ...folders].join("/")) : name;
 }
 
 /** Gives the results of each command. */

@@ -1,4 +1,4 @@
-"""Why Kueue holds a Job or a JobSet back, and whether it ever will let it go."""
+"""Why Kueue holds a Job, a JobSet or a RayCluster back, and whether it ever will let it go."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class Admission:
         """Kueue's reason, if it is one that passes. One that does not is raised."""
         labels = bundle.catalog["batch"]["labels"]
         own = job["metadata"].get("labels", {})
-        if labels["queue"] not in own or not job["spec"].get("suspend"):
+        if not is_queued(job) or not job["spec"].get("suspend"):
             self.refusal.since = self.silence.since = None
             return None
         workloads = workloads_of(self.kube, job)
@@ -43,6 +43,17 @@ class Admission:
 
 def workloads_of(kube: Kube, job: Any) -> list[Any]:
     return kube.select("workloads", f"{bundle.catalog['batch']['labels']['jobUid']}={job['metadata']['uid']}")
+
+
+def set_active(kube: Kube, job: Any, active: bool) -> None:
+    """Kueue frees the quota of a Workload that is not active, and does not admit it."""
+    for workload in workloads_of(kube, job):
+        if workload["spec"].get("active", True) != active:
+            kube.patch("workloads", workload["metadata"]["name"], {"spec": {"active": active}})
+
+
+def is_queued(job: Any) -> bool:
+    return bundle.catalog["batch"]["labels"]["queue"] in job["metadata"].get("labels", {})
 
 
 def eviction_of(workload: Any) -> str | None:

@@ -17,7 +17,7 @@ from typing import Any, Mapping, Sequence
 from agent import bundle, output
 from agent.failure import Finding
 from agent.pods import job_record, obstacles
-from agent.pods.admission import workloads_of
+from agent.pods.admission import is_queued, set_active
 from agent.pods.job_peers import VITALS, inquire
 from agent.pods.kube import Kube, OwnJob, seconds_of, time_of
 from agent.supervision import pulse
@@ -182,11 +182,9 @@ class Keeper:
         return int(json.loads(base64.b64decode(settings))["startSeconds"])
 
     def hold(self, job: Any, held: bool) -> None:
-        """Kueue would undo a suspension, and it frees the quota of a Workload that is not active."""
-        if bundle.catalog["batch"]["labels"]["queue"] in job["metadata"].get("labels", {}):
-            for workload in workloads_of(self.kube, job):
-                if workload["spec"].get("active", True) == held:
-                    self.kube.patch("workloads", workload["metadata"]["name"], {"spec": {"active": not held}})
+        """Kueue would undo a suspension."""
+        if is_queued(job):
+            set_active(self.kube, job, not held)
         elif job["spec"].get("suspend", False) != held:
             self.kube.patch("jobsets", self.name, {"spec": {"suspend": held}})
 

@@ -186,7 +186,7 @@ def first_crash(pods: Sequence[Any]) -> tuple[str, Finding] | None:
         is_disrupted = any(each["type"] == "DisruptionTarget" for each in pod["status"].get("conditions", []))
         outcome = None if is_disrupted else obstacles.outcome_of(pod)
         if outcome and "finding" in outcome:
-            ends = [status["state"].get("terminated") or {} for status in obstacles.statuses(pod)]
+            ends = [status["state"].get("terminated") or {} for status in obstacles.without_sidecars(pod)]
             order = max(((end.get("finishedAt", ""), end.get("exitCode")) for end in ends if end), default=("", 0))
             crashes.append((order[1] == TERMINATED, order[0], pod["metadata"]["name"], Finding(*outcome["finding"])))
     return min(crashes)[2:] if crashes else None

@@ -13,6 +13,7 @@ from agent.pods.outcome import read_outcome
 
 ON_ITS_WAY = ("PodInitializing", "ContainerCreating")
 NO_CHIPS = "Insufficient google.com/tpu"
+NO_CLAIM = re.compile(r"persistentvolumeclaim \S+ not found")
 # A new node offers no chips until its device plugin has started. Before Kubernetes 1.34 that looks like a busy one.
 SETTLING_SECONDS = 300
 # The kubelet's events that show a pod getting on, so that whatever it warned of before has passed.
@@ -42,12 +43,19 @@ def statuses(pod: Any) -> list[Any]:
     return [*pod["status"].get("initContainerStatuses", []), *pod["status"].get("containerStatuses", [])]
 
 
+def without_sidecars(pod: Any) -> list[Any]:
+    """A sidecar starts again by itself, and is killed when its pod ends."""
+    first = pod.get("spec", {}).get("initContainers", [])
+    sidecars = [each["name"] for each in first if each.get("restartPolicy") == "Always"]
+    return [status for status in statuses(pod) if status["name"] not in sidecars]
+
+
 def outcome_of(pod: Any) -> Any:
     """What a pod saw, or the first thing that went wrong in it. None while there is neither."""
     message = pod["status"].get("message", "the pod was ended from outside")
     if pod["status"].get("reason") == "Evicted" and "ephemeral" in message:
         return {"finding": Finding("pod-disk", message)}
-    for status in statuses(pod):
+    for status in without_sidecars(pod):
         ended = status["state"].get("terminated") or status.get("lastState", {}).get("terminated")
         if not ended or (ended["exitCode"] == 0 and status["name"] != "probe"):
             continue
@@ -108,6 +116,8 @@ def pending(kube: Kube, pod: Any, kind: str) -> Finding:
 def obstacle(kube: Kube, pods: Sequence[Any]) -> Finding | None:
     """What holds up the first of these pods that has not started."""
     for pod in pods:
+        if NO_CLAIM.search(unscheduled(pod) or ""):
+            return pending(kube, pod, "pod-stuck")
         if unscheduled(pod) is not None:
             return pending(kube, pod, "gke-no-chips" if chips_not_offered(pod) else "gke-pending")
     for pod in (pod for pod in pods if pod["status"]["phase"] == "Pending"):

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import gzip
 import json
 import os
+import re
 import shutil
 import sys
+from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 from agent import layout
 from agent.pods import image
 from agent.pods.kube import Kube
-from agent.runtime import uv
+from agent.runtime import team_lock, uv
 from agent.steps.lock import pins_to_keep, resolve
 from agent.transport.worker import Host
 
@@ -28,12 +31,21 @@ def lock(kube: Kube, request: dict[str, Any]) -> None:
         if wanted["key"] in found.get("data", {}):
             return
         runtime = {**wanted["runtime"], **request["settings"]["sources"], "previous": last_lock(found)}
-        text = resolve_over_image(runtime, wanted.get("compiled", NOTHING_COMPILED))
+        text = resolve_over_image(with_lock_file(runtime), wanted.get("compiled", NOTHING_COMPILED))
+        # A lock with its hashes can outgrow a variable and the ConfigMap, so each install puts them back.
+        text = re.sub(r" --hash=\S+", "", text)
         latest = json.dumps({"key": wanted["key"], "upgrade": wanted["runtime"].get("upgrade")})
         metadata = {"resourceVersion": found["metadata"]["resourceVersion"], "annotations": {LATEST: latest}}
         # Another slice's check may get there first, and then its lock stands.
         patch = {"metadata": metadata, "data": {wanted["key"]: text}}
         kube.call("PATCH", kube.path("configmaps", wanted["configMap"]), patch)
+
+
+def with_lock_file(runtime: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The team's files are packed by components/gke/pod-lock-file.ts."""
+    if "lockFile" not in runtime:
+        return runtime
+    return {**runtime, "team": json.loads(gzip.decompress(Path(runtime["lockFile"]).read_bytes()))}
 
 
 def resolve_over_image(runtime: Mapping[str, Any], compiled: Mapping[str, Any]) -> str:
@@ -59,9 +71,10 @@ def last_lock(config_map: dict[str, Any]) -> dict[str, Any]:
 
 def install(request: dict[str, Any]) -> None:
     requirements = layout.home() / "lock.txt"
-    layout.write(requirements, os.environ["PULUMI_TPU_LOCK"])
+    sources = with_lock_file({**request, **request["settings"]["sources"]})
+    hashed = [*team_lock.requirements_of(sources), *sources.get("team", {}).get("constraints", [])]
+    layout.write(requirements, team_lock.with_hashes(os.environ["PULUMI_TPU_LOCK"], hashed))
     where = ["--python", sys.executable, "--target", request["target"]]
-    sources = {"findLinks": request["findLinks"], **request["settings"]["sources"]}
     # On the same volume uv links files from its cache, where it would otherwise copy them and take twice the disk.
     cache = os.path.join(request["target"], ".cache")
     os.environ.setdefault("UV_CACHE_DIR", cache)

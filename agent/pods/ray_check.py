@@ -11,10 +11,11 @@ from typing import Any, Sequence
 
 from agent.diagnosis import read_log
 from agent.failure import Finding, HostFailure
-from agent.pods import obstacles
+from agent.pods import admission, obstacles
 from agent.pods.kube import Kube, OwnJob
 from agent.pods.outcome import CheckFailure, explain, judge, read_outcome, when_busy
 from agent.pods.ray_api import CHECK_PREFIX, ENDED, Dashboard, NoAnswer
+from agent.steps.types import DeviceReport
 
 # Long enough for an earlier head to end, and for the autoscaler to answer.
 HEAD_SECONDS = 120
@@ -22,6 +23,8 @@ HEAD_SECONDS = 120
 
 def run(request: dict[str, Any]) -> None:
     own = OwnJob(Kube(), request)
+    if unproven := wait_in_queue(own, request):
+        return own.report([unproven])
     dashboard = Dashboard(request["dashboard"])
     reports = []
     for found in submit(own, dashboard, request):
@@ -35,6 +38,27 @@ def run(request: dict[str, Any]) -> None:
         title = f"{request['title']}, slice {found['name']},"
         reports.append(judge(title, found["pods"], outcomes, request["groups"][found["group"]]["probe"]))
     own.report(reports)
+
+
+def wait_in_queue(own: OwnJob, request: dict[str, Any]) -> DeviceReport | None:
+    """A wait counts as busy. Ray bills until it is removed, so after a failed deploy it must not start unasked."""
+    kube, name = own.kube, request["rayCluster"]
+    cluster = kube.get("rayclusters", name)
+    if not cluster or not admission.is_queued(cluster):
+        return None
+    admission.set_active(kube, cluster, True)
+    queue = admission.Admission(kube, request["title"])
+    patience = obstacles.Patience(min(obstacles.SETTLING_SECONDS, (own.deadline - time.time()) / 2))
+    try:
+        while (cluster := kube.get("rayclusters", name))["spec"].get("suspend"):
+            waiting = queue.wait_of(cluster)
+            if patience.outlasted_by(waiting) or own.is_overdue():
+                return when_busy(request, waiting.evidence if waiting else "its queue has not admitted it")
+            time.sleep(1)
+    except CheckFailure as failure:
+        admission.set_active(kube, cluster, False)
+        raise CheckFailure(f"{failure}\nRay was withdrawn from its queue. `pulumi up` asks for it again.") from None
+    return None
 
 
 def submit(own: OwnJob, dashboard: Dashboard, request: dict[str, Any]) -> list[Any]:

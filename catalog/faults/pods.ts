@@ -65,7 +65,9 @@ export const POD_FAULTS: Faults = {
   "pod-mount": {
     patterns: ["Unable to attach or mount volumes", "MountVolume\\.\\w{1,20} failed"],
     cause: "A volume of the pod cannot be mounted. For a bucket that is normal in a new node's first minutes.",
-    fix: "Check the bucket's name, that the pods' service account may read it, and that the cluster has storageFuse.",
+    fix:
+      "For a bucket, check its name, that the pods' service account may read it, and that the cluster has storageFuse. " +
+      "For a claim, check that the cluster has its driver among storageDrivers.",
   },
   "pod-unreached": {
     patterns: [],

@@ -3,51 +3,19 @@ import { FAULTS } from "../../catalog/faults";
 import { Failure } from "../../catalog/faults/failure";
 import { POD_FIXES } from "../../catalog/faults/pods";
 import { plural } from "../../catalog/problems";
-import { failureOfPool, readPool } from "../../google/pools";
 import { readJob, type LiveJob } from "../../google/jobs";
-import type { Condition } from "../../google/kubernetes";
+import { idOf, type Condition, type Metadata } from "../../google/kubernetes";
+import { OWNER } from "../../google/objects";
+import { chipsOf, conditionOf, nameOfWork, readQueue, whyHeldBack, workloadsIn } from "../../google/queues";
+import { ownersOfWorkloads } from "../../google/tenants";
 import { startAgain, stoppedWarning } from "../../remote/health-words";
-import { lifecycleKind } from "../../state/lifecycle-types";
 import { nameOf, type StateResource } from "../../state/stack";
 import { inCluster, jobsIn } from "../stack-clusters";
 import { addChips } from "./chips";
-import type { Context, JobRow, Note, PoolRow, RayRow } from "./report";
+import type { Context, JobRow, Note, QueuedWork, QueueRow, RayRow } from "./report";
 import { cautionNotes, inIso } from "./services";
 
 type ClusterObject = NonNullable<Awaited<ReturnType<typeof inCluster>>>;
-
-/** Source: GKE's NodePool.Status. */
-const POOL_STATES: Readonly<Record<string, PoolRow["state"]>> = {
-  PROVISIONING: "booting",
-  RUNNING: "ready",
-  RECONCILING: "ready",
-  RUNNING_WITH_ERROR: "unhealthy",
-  ERROR: "unhealthy",
-  STOPPING: "gone",
-};
-
-/** A pool's claim is saved before the pool, so it also shows one that a deploy is still making. */
-export function readPools(context: Context): Promise<PoolRow[]> {
-  const claims = context.resources.filter(({ type }) => lifecycleKind(type) === "PoolClaim");
-  const paths = new Map(
-    claims.flatMap(({ urn, outputs }) => ((outputs?.pools ?? []) as string[]).map((path) => [path, urn])),
-  );
-  return Promise.all([...paths].map(([path, urn]) => readOnePool(path, urn, context)));
-}
-
-async function readOnePool(
-  path: string,
-  urn: string,
-  { google, notes, stack, isDeploying }: Context,
-): Promise<PoolRow> {
-  const [, project = "", , , , cluster = "", , name = ""] = path.split("/");
-  const pool = await google.ask(urn, project, (client) => readPool(client, path));
-  const state = pool ? (POOL_STATES[pool.status ?? ""] ?? "unknown") : isDeploying ? "booting" : "gone";
-  const failure = pool && failureOfPool(pool)?.with({ subject: `The pool "${name}" is in error.` });
-  if (failure) notes.push({ text: failure.message, wrong: true });
-  if (state === "gone") notes.push(gone(`The pool "${name}"`, stack));
-  return { name, state, cluster, machineType: pool?.config?.machineType };
-}
 
 /** A row for each component, from its object of this kind. `read` gives nothing for an object that is not there. */
 function rowsOf<Row>(
@@ -85,16 +53,45 @@ export function readRayClusters(context: Context): Promise<RayRow[]> {
   const components = resources.filter(({ type }) => type === "tpu:index:TpuRayCluster");
   const what = { kind: "RayCluster", title: "The Ray cluster" };
   return rowsOf<RayRow>(context, components, what, async ({ cluster, namespace, name: object }, name, subject) => {
-    const found = await cluster.find<{ status?: RayStatus }>(
+    const found = await cluster.find<{ metadata: Metadata; spec: { suspend?: boolean }; status?: RayStatus }>(
       `/apis/ray.io/v1/namespaces/${namespace}/rayclusters/${object}`,
     );
     if (!found) return undefined;
+    if (found.spec.suspend) {
+      const reason = await whyHeldBack(cluster, found.metadata);
+      notes.push({ text: `${subject} is queued${reason ? `: ${reason}` : ""}.`, wrong: false });
+      return { name, state: "queued" };
+    }
     const { conditions = [], readyWorkerReplicas = 0, desiredWorkerReplicas = 0 } = found.status ?? {};
     const hasHead = conditions.some(({ type, status }) => type === "HeadPodReady" && status === "True");
     const look = `See why: kubectl --namespace ${namespace} describe raycluster ${object}`;
     if (!hasHead && !isDeploying) notes.push({ text: `${subject} has no head that is ready.\n${look}`, wrong: true });
     const state = hasHead ? "ready" : "starting";
     return { name, state, readyWorkers: readyWorkerReplicas, wantedWorkers: desiredWorkerReplicas };
+  });
+}
+
+export function readQueues(context: Context): Promise<QueueRow[]> {
+  const components = context.resources.filter(({ type }) => type === "tpu:index:TpuQueue");
+  const what = { kind: "LocalQueue", title: "The queue" };
+  return rowsOf<QueueRow>(context, components, what, async ({ cluster, namespace, name: object }, name, subject) => {
+    const [queue, workloads] = await Promise.all([readQueue(cluster, object), workloadsIn(cluster, namespace, object)]);
+    if (!queue) return undefined;
+    const { cohort, quotas, whyInactive } = queue;
+    if (whyInactive) context.notes.push({ text: `${subject} admits nothing: ${whyInactive}`, wrong: true });
+    const owners = await ownersOfWorkloads(cluster, workloads);
+    const jobs = workloads.map((workload): QueuedWork => {
+      const work = nameOfWork(workload);
+      const stack = owners.find(({ object }) => idOf(object) === work)?.metadata.annotations?.[OWNER];
+      const waits = workload.spec.active === false ? "stopped" : "queued";
+      return {
+        name: work,
+        state: conditionOf(workload, "Admitted") ? "admitted" : waits,
+        chips: chipsOf(workload),
+        stack,
+      };
+    });
+    return { name, state: whyInactive ? "failed" : "ready", cohort, quotas, jobs };
   });
 }
 
@@ -136,7 +133,7 @@ function notesOn(job: LiveJob, name: string, stack: string | undefined): Note[] 
   return news.flatMap((text) => (text ? { text, wrong: false } : []));
 }
 
-function gone(subject: string, stack: string | undefined) {
+export function gone(subject: string, stack: string | undefined) {
   const fix = `Fix: Run \`${pulumiCommand(stack, "up", "--refresh")}\`.`;
   return { text: `${subject} is gone, or was never made.\n${fix}`, wrong: true };
 }

@@ -6,7 +6,8 @@ import { EXIT, print } from "../output";
 import { STACK_OPTION } from "../reach";
 import { StackGoogle } from "../stack-google";
 import { readChips } from "./chips";
-import { readJobs, readPools, readRayClusters } from "./gke";
+import { readJobs, readQueues, readRayClusters } from "./gke";
+import { readPools } from "./pools";
 import type { Context, Note, Status } from "./report";
 import { describeStatus } from "./screen";
 import { readSlices } from "./slices";
@@ -17,7 +18,7 @@ export function statusCommand(program: Command): void {
     .command("status")
     .summary("show each slice and job of a stack, and what it costs")
     .description(
-      "Shows each slice's state, cost and last proof, each service's state and crashes, and GKE's pools, jobs and Ray. " +
+      "Shows each slice's state, cost and last proof, each service's state and crashes, and GKE's pools, queues, jobs and Ray. " +
         "It needs only a viewer's role, and logs in only to hosts that publish nothing. Exits with 1 if something is wrong.",
     )
     .option(...STACK_OPTION)
@@ -30,9 +31,10 @@ export function statusCommand(program: Command): void {
       const notes = notesOnDeploy(state, stack);
       const chips = options.chips ? [] : undefined;
       const context: Context = { ...state, stack, google: new StackGoogle(state.resources, stack), notes, chips };
-      const [vms, pools, ray, jobs] = await Promise.all([
+      const [vms, pools, queues, ray, jobs] = await Promise.all([
         readSlices(context),
         readPools(context),
+        readQueues(context),
         readRayClusters(context),
         readJobs(context),
       ]);
@@ -41,6 +43,7 @@ export function statusCommand(program: Command): void {
       const status: Status = {
         ...vms,
         pools,
+        queues,
         ray,
         jobs,
         watcher,
@@ -49,7 +52,7 @@ export function statusCommand(program: Command): void {
         killed: Boolean(state.killed),
         notes: notes.map(({ text, wrong }) => ({ text, wrong })),
       };
-      const isEmpty = [vms.slices, vms.services, pools, ray, jobs].every((rows) => rows.length === 0);
+      const isEmpty = [vms.slices, vms.services, pools, queues, ray, jobs].every((rows) => rows.length === 0);
       const name = stack ?? (isEmpty ? (await askBackend(undefined, "--show-name")).trim() : undefined);
       print(status, options, () => describeStatus(status, name));
       if (notes.some(({ wrong }) => wrong)) process.exitCode = EXIT.finding;

@@ -1,5 +1,6 @@
 // What `status` finds, which is also its JSON. Times are in ISO 8601.
 import type { JobState, LiveJob } from "../../google/jobs";
+import type { QuotaUse } from "../../google/queues";
 import type { Sign } from "../../google/watchers";
 import type { Release } from "../../remote/auto-release";
 import type { ChipUsage, Crash, ServiceState } from "../../remote/health";
@@ -12,6 +13,7 @@ export interface Status {
   /** Those on machines that are no slice of this stack. */
   readonly services: readonly ServiceRow[];
   readonly pools: readonly PoolRow[];
+  readonly queues: readonly QueueRow[];
   readonly ray: readonly RayRow[];
   readonly jobs: readonly JobRow[];
   readonly watcher?: WatcherRow;
@@ -62,11 +64,32 @@ export interface PoolRow {
   readonly state: SliceState | "unknown";
   readonly cluster: string;
   readonly machineType?: string;
+  /** These two are unset if the cluster cannot be read. */
+  readonly slicesUp?: number;
+  readonly hourlyCostUsd?: number;
+}
+
+export interface QueueRow {
+  readonly name: string;
+  readonly state: "ready" | "failed" | "starting" | "gone" | "unknown";
+  readonly cohort?: string;
+  readonly quotas?: readonly QuotaUse[];
+  /** All that is in it and has not ended, from any stack. */
+  readonly jobs?: readonly QueuedWork[];
+}
+
+export interface QueuedWork {
+  /** With its namespace. */
+  readonly name: string;
+  readonly state: "admitted" | "queued" | "stopped";
+  readonly chips: number;
+  /** Unset for what this package has not made. */
+  readonly stack?: string;
 }
 
 export interface RayRow {
   readonly name: string;
-  readonly state: "ready" | "starting" | "gone" | "unknown";
+  readonly state: "ready" | "queued" | "starting" | "gone" | "unknown";
   readonly readyWorkers?: number;
   readonly wantedWorkers?: number;
 }

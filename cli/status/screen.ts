@@ -4,10 +4,10 @@ import { dollars } from "../../catalog/prices";
 import { harmless } from "../host-text";
 import { paint, table, wrap } from "../output";
 import { chipCells } from "./chips";
-import type { ServiceRow, SliceRow, Status } from "./report";
+import type { QueueRow, ServiceRow, SliceRow, Status } from "./report";
 
 const COLOURS: Readonly<Record<string, "green" | "red">> = {
-  ...Object.fromEntries(["ready", "running", "done", "watching"].map((state) => [state, "green"])),
+  ...Object.fromEntries(["ready", "running", "admitted", "done", "watching"].map((state) => [state, "green"])),
   ...Object.fromEntries(
     ["unhealthy", "preempted", "gone", "crashing", "failed", "silent"].map((state) => [state, "red"]),
   ),
@@ -17,7 +17,7 @@ const age = (time?: string) => (time ? describeSeconds(secondsSince(time)) : "-"
 const ago = (time?: string) => (time ? `${age(time).split(" ").slice(0, 2).join(" ")} ago` : "-");
 
 export function describeStatus(
-  { slices, services, pools, ray, jobs, watcher, chips = [], spentUsd, notes }: Status,
+  { slices, services, pools, queues, ray, jobs, watcher, chips = [], spentUsd, notes }: Status,
   stack = "",
 ): string {
   const work = [
@@ -28,8 +28,24 @@ export function describeStatus(
     section(["SLICE", "STATE", "TYPE", "ZONE", "AGE", "COST", "PROVEN"], slices.map(sliceCells)),
     section(["SERVICE", "STATE", "SLICE", "RESTARTS", "LAST CRASH", "LAST OUTPUT"], work),
     section(
-      ["POOL", "STATE", "MACHINES", "CLUSTER"],
-      pools.map(({ name, state, machineType = "-", cluster }) => [name, state, machineType, cluster]),
+      ["POOL", "STATE", "MACHINES", "CLUSTER", "SLICES UP", "AN HOUR"],
+      pools.map(({ name, state, machineType = "-", cluster, slicesUp = "-", hourlyCostUsd }) => {
+        return [
+          name,
+          state,
+          machineType,
+          cluster,
+          String(slicesUp),
+          hourlyCostUsd === undefined ? "-" : dollars(hourlyCostUsd),
+        ];
+      }),
+    ),
+    section(["QUEUE", "STATE", "FLAVOR", "CHIPS IN USE", "BORROWED"], queues.flatMap(queueCells)),
+    section(
+      ["IN A QUEUE", "STATE", "QUEUE", "CHIPS", "STACK"],
+      queues.flatMap(({ name: queue, jobs = [] }) =>
+        jobs.map(({ name, state, chips, stack = "-" }) => [name, state, queue, String(chips), harmless(stack)]),
+      ),
     ),
     section(
       ["JOB", "STATE", "HOSTS", "RESTARTS", "LAST OUTPUT"],
@@ -48,7 +64,7 @@ export function describeStatus(
   ].flat();
   if (tables.length === 0 && notes.length === 0)
     return `The stack "${stack}" has no TPUs. \`${pulumiCommand(stack, "up")}\` deploys what its program asks for.`;
-  const hourly = slices.reduce((sum, { hourlyCostUsd = 0 }) => sum + hourlyCostUsd, 0);
+  const hourly = [...slices, ...pools].reduce((sum, { hourlyCostUsd = 0 }) => sum + hourlyCostUsd, 0);
   const isIdle = slices.some(({ services }) => services.length > 0 && services.every(({ state }) => state === "done"));
   const closing = [
     ...(hourly > 0
@@ -63,6 +79,11 @@ export function describeStatus(
 function sliceCells({ name, state, acceleratorType = "-", zone, since, costUsd, provenAt }: SliceRow): string[] {
   const cost = costUsd === undefined ? "-" : dollars(costUsd);
   return [name, state, acceleratorType, zone, age(since), cost, ago(provenAt)];
+}
+
+function queueCells({ name, state, quotas }: QueueRow): string[][] {
+  const rows = quotas?.map(({ flavor, used, quota, borrowed }) => [flavor, `${used} of ${quota}`, String(borrowed)]);
+  return (rows ?? [["-", "-", "-"]]).map((cells) => [name, state, ...cells]);
 }
 
 function serviceCells({ name, state, restarts, lastCrash, lastOutputAt }: ServiceRow, slice: string): string[] {

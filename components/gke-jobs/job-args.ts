@@ -1,12 +1,11 @@
 import type * as pulumi from "@pulumi/pulumi";
-import type { PodIdentityArgs } from "../gke/buckets";
 import type { PodCheckArgs } from "../gke/check-plan";
-import type { Placement } from "../gke/placement";
+import type { PodShapeArgs } from "../gke/pod-shape";
 import type { ProgramArgs } from "../workloads/program";
-import type { JobPriority } from "./queue-plan";
+import type { JobPriority } from "./queue-args";
+import type { PlaceArgs } from "./through-queue";
 
-export interface TpuJobArgs extends ProgramArgs, PodCheckArgs, PodIdentityArgs {
-  readonly placement: Placement;
+export interface TpuJobArgs extends ProgramArgs, PodCheckArgs, PlaceArgs, PodShapeArgs {
   /**
    * The program and its arguments, which no shell reads. Text is run as a bash script.
    * @format words

@@ -7,7 +7,16 @@ import { commandOf } from "../workloads/program";
 import type { JobPlan } from "./job-plan";
 
 /** Jobs were deployed before these arguments existed, so each counts in the digest of a run only while it is set. */
-const LATER_ARGUMENTS = ["readiness", "restartExitCodes", "timeLimitSeconds", "progress", "logDirectory"] as const;
+const LATER_ARGUMENTS = [
+  "readiness",
+  "restartExitCodes",
+  "timeLimitSeconds",
+  "progress",
+  "logDirectory",
+  "volumes",
+  "podLabels",
+  "podTemplate",
+] as const;
 
 /** The arguments whose change restarts the job, by the names that the preview gives them. */
 export function marksOf(
@@ -32,6 +41,9 @@ export function marksOf(
     timeLimitSeconds: plan.timeLimitSeconds,
     progress: plan.progress,
     logDirectory: plan.logs?.folder,
+    volumes: plan.volumes,
+    podLabels: plan.podLabels,
+    podTemplate: plan.podTemplate,
   };
   return Object.fromEntries(Object.entries(parts).map(([key, value]) => [key, markOf(value)]));
 }

@@ -6,17 +6,30 @@ import { quote, type Problems } from "../../catalog/problems";
 import { withDefaults } from "../../inputs/declaration";
 import { isPending } from "../../inputs/pending";
 import { isVariableName } from "../../inputs/runtime";
-import { readBuckets, type Buckets } from "../gke/buckets";
+import type { Buckets } from "../gke/buckets";
 import { planCheck, type PodRuntime } from "../gke/check-plan";
-import { slicesFor, type KnownQueue, type Selector } from "../gke/known-queues";
 import { readName, slug } from "../gke/names";
-import { checkSliceCount, noticeOf, readPlacement } from "../gke/placement";
+import { checkSliceCount, noticeOf } from "../gke/placement";
+import { OWN_LABELS, type PatchRules } from "../gke/pod-patch-rules";
+import { planPodShape } from "../gke/pod-shape";
 import { planProgram } from "../workloads/program";
 import type { TpuJobArgs } from "./job-args";
 import { packSource } from "./source";
+import { checkQueueName, readPlace } from "./through-queue";
 
 /** The JobSet's one replicated job, which has a replica for each slice. */
 export const REPLICATED_JOB = "slice";
+
+const PATCH_RULES: PatchRules = {
+  containers: ["job"],
+  labels: OWN_LABELS,
+  ends: true,
+  fixed: [
+    [/^spec\.terminationGracePeriodSeconds$/, "use the argument stopSeconds"],
+    [/^spec\.activeDeadlineSeconds$/, "use the argument timeLimitSeconds"],
+    [/^spec\.containers\[main\]\.readinessProbe$/, "use the argument readiness"],
+  ],
+};
 
 export function hostName(job: string, slice: number, host: number): string {
   return `${job}-${REPLICATED_JOB}-${slice}-${host}`;
@@ -27,14 +40,11 @@ export type JobPlan = NonNullable<ReturnType<typeof planJob>>;
 /** `defaultName` is any text, from which a name is made if the user gave none. */
 export function planJob(problems: Problems, given: TpuJobArgs, defaultName: string) {
   const args = withDefaults("TpuJobArgs", given);
-  const { placement, slices, maxRestarts = 0, source, exclude } = args;
-  const slice = readPlacement(problems, "placement", placement);
-  checkSliceCount(problems, "slices", slices, placement);
-  if (typeof args.queue === "string" && !/^[a-z0-9]([-.a-z0-9]{0,61}[a-z0-9])?$/.test(args.queue)) {
-    problems.add(
-      `queue ${quote(args.queue)} is not a queue's name; give a TpuQueue's \`name\`, or that of a LocalQueue.`,
-    );
-  }
+  const { slices, maxRestarts = 0, source, exclude } = args;
+  const place = readPlace(problems, args, args.queue);
+  const { slice, placement } = place ?? {};
+  if (placement) checkSliceCount(problems, "slices", slices, placement);
+  checkQueueName(problems, args.queue);
   const needs = { priority: "queue", exclude: "source", timeoutSeconds: "waitForEnd" } as const;
   for (const [key, other] of Object.entries(needs)) {
     if (key in given && !given[other]) problems.add(`${key} means nothing without ${other}; give that, or remove it.`);
@@ -48,24 +58,24 @@ export function planJob(problems: Problems, given: TpuJobArgs, defaultName: stri
   }
   const check = planCheck(problems, { ...args, runtime: withVariables(args) }, slice ? [slice] : []);
   const program = planProgram(problems, args, {
-    noticeSeconds: noticeOf(placement),
+    noticeSeconds: placement && noticeOf(placement),
     stopSeconds: given.stopSeconds,
     forCode: "put it in source",
     hosts: slice && slice.hosts * slices,
     timeout: { argument: "verify.timeoutSeconds", seconds: check.verify.timeoutSeconds },
   });
-  const buckets = readBuckets(problems, args.buckets);
+  const shape = planPodShape(problems, args, PATCH_RULES);
   const plan = {
     ...args,
     ...program,
     maxRestarts,
     check,
     name: readJobName(problems, args.name ?? slug(defaultName, MAX_GKE_NAME), slices, slice?.hosts ?? 1),
-    buckets,
-    logs: args.logDirectory === undefined ? undefined : readLogDirectory(problems, args.logDirectory, buckets),
+    ...shape,
+    logs: args.logDirectory === undefined ? undefined : readLogDirectory(problems, args.logDirectory, shape.buckets),
     source: source === undefined ? undefined : packSource(problems, source, exclude),
   };
-  return slice && { ...plan, slice };
+  return place && { ...plan, ...place };
 }
 
 /** A job's pods are its own, so its variables travel with the runtime's, and win over them. */
@@ -95,25 +105,4 @@ function readJobName(problems: Problems, typed: string, slices: number, hosts: n
       `${hostName("NAME", slices - 1, hosts - 1)}; set name to one of at most ${most}.`,
   );
   return "";
-}
-
-/** Holds a job to a queue of the same program. `namespace` and `selector` are undefined if a preview does not know them. */
-export function judgeQueue(
-  problems: Problems,
-  queue: KnownQueue,
-  slices: number,
-  namespace?: string,
-  selector?: Selector,
-) {
-  if (namespace && queue.namespace && namespace !== queue.namespace) {
-    problems.add(`queue "${queue.name}" is in the namespace "${queue.namespace}"; give the job that namespace too.`);
-  }
-  const most = slicesFor(queue, selector);
-  if (most === 0) problems.add(`queue "${queue.name}" has no quota for this placement; add one to its quotas.`);
-  else if (most !== undefined && slices > most) {
-    problems.add(
-      `slices ${slices} is more than the ${most} that the queue "${queue.name}" can ever give; lower it, or raise ` +
-        "that quota.",
-    );
-  }
 }

@@ -3,17 +3,22 @@ import * as pulumi from "@pulumi/pulumi";
 import { EXCLUSIVE_TOPOLOGY, JOBSET_LABELS, RESTARTS_LABEL, TERMINATED } from "../../catalog/batch";
 import { METRICS_PORT, NODE_LABELS } from "../../catalog/gke";
 import { multisliceVariables } from "../../catalog/multislice";
-import { bucketAnnotations, bucketVolumes } from "../gke/buckets";
+import type { OfferedSlices } from "../../google/queues";
+import { patched } from "../gke/pod-patch";
 import { ownCapacityOnly, podPlace } from "../gke/pod-place";
 import type { OwnSecrets, PodSoftware } from "../gke/pod-runtime";
+import { podParts } from "../gke/pod-shape";
 import { commandOf } from "../workloads/program";
 import { hostName, REPLICATED_JOB, type JobPlan } from "./job-plan";
+import { tolerationsWith } from "./through-queue";
 
 export const SOURCE_KEY = "source";
 
 /** A volume, since an image's user may be allowed to write nowhere else. */
 const WORK = "/opt/pulumi-tpu/job";
 const PACKED = "/opt/pulumi-tpu/source";
+/** A container's own is 64 MB, too little for data loaders. */
+const SHARED_MEMORY = "/dev/shm";
 /** The agent makes this file once the program has started well. */
 const STARTED = `${WORK}/started`;
 
@@ -21,6 +26,7 @@ export interface Parts {
   readonly plan: JobPlan;
   readonly software: PodSoftware;
   readonly serviceAccount: pulumi.Input<string>;
+  readonly offers: pulumi.Output<OfferedSlices[]>;
   /** Undefined with the check off. */
   readonly probe?: pulumi.Input<object>;
   /** The Secret that has the code, if there is any. */
@@ -61,7 +67,7 @@ export function jobSetSpec(parts: Parts): pulumi.Inputs {
     parallelism: slice.hosts,
     backoffLimit: 0,
     podFailurePolicy: { rules: [disrupted, interrupted] },
-    template: podTemplate(parts),
+    template: patched(podTemplate(parts), parts.plan.podTemplate, "job"),
   };
   return {
     // Hosts must find each other before any of them is ready.
@@ -80,7 +86,7 @@ export function jobSetSpec(parts: Parts): pulumi.Inputs {
   };
 }
 
-function podTemplate({ plan, software, serviceAccount, probe, sourceSecret }: Parts) {
+function podTemplate({ plan, software, serviceAccount, offers, probe, sourceSecret }: Parts) {
   const {
     name,
     slice,
@@ -92,7 +98,10 @@ function podTemplate({ plan, software, serviceAccount, probe, sourceSecret }: Pa
     stopSeconds,
     secrets = [],
   } = plan;
-  const { volumes, volumeMounts } = bucketVolumes(software.scope, plan.buckets, plan.serviceAccount === undefined);
+  const { volumes, volumeMounts, ...metadata } = podParts(software.scope, plan, {
+    isOwnAccount: plan.serviceAccount === undefined,
+  });
+  const needsMemory = !volumeMounts.some(({ mountPath }) => mountPath === SHARED_MEMORY);
   const { nodeSelector, resources } = podPlace(software.scope, placement);
   const settings = {
     role: "run-job",
@@ -126,18 +135,17 @@ function podTemplate({ plan, software, serviceAccount, probe, sourceSecret }: Pa
     volumeMounts: [
       { name: "work", mountPath: WORK },
       ...(sourceSecret ? [{ name: "source", mountPath: PACKED, readOnly: true }] : []),
-      // A container's own is 64 MB, too little for data loaders.
-      { name: "shared-memory", mountPath: "/dev/shm" },
+      ...(needsMemory ? [{ name: "shared-memory", mountPath: SHARED_MEMORY }] : []),
       ...volumeMounts,
     ],
   };
   const own = [
     { name: "work", emptyDir: {} },
     ...(sourceSecret ? [{ name: "source", secret: { secretName: sourceSecret } }] : []),
-    { name: "shared-memory", emptyDir: { medium: "Memory" } },
+    ...(needsMemory ? [{ name: "shared-memory", emptyDir: { medium: "Memory" } }] : []),
   ];
   return {
-    metadata: { annotations: bucketAnnotations(software.scope, plan.buckets, true) },
+    metadata,
     spec: {
       ...software.around(main, [...own, ...volumes]),
       restartPolicy: "Never",
@@ -145,7 +153,7 @@ function podTemplate({ plan, software, serviceAccount, probe, sourceSecret }: Pa
       serviceAccountName: serviceAccount,
       nodeSelector,
       affinity: ownCapacityOnly(placement),
-      tolerations: placement.tolerations,
+      tolerations: tolerationsWith(placement, offers),
     },
   };
 }

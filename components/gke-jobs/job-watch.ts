@@ -3,10 +3,11 @@ import type * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
 import { ownCommand } from "../../catalog/commands";
 import { digest } from "../../catalog/digest";
+import type { OfferedSlices } from "../../google/queues";
 import { lookInto, type Landlord } from "../../lifecycle/gke/tenancy";
 import { hooksFor, whenKnown, type Hooks } from "../common/hooks";
 import { stackToType } from "../common/names";
-import { READ_WORKLOADS, type AgentJobs } from "../gke/agent-jobs";
+import { HOLD_WORKLOADS, type AgentJobs } from "../gke/agent-jobs";
 import { OURS } from "../gke/names";
 import { noticeOf } from "../gke/placement";
 import type { PodScope } from "../gke/pod-runtime";
@@ -27,7 +28,7 @@ export function rulesFor({ base }: PodScope, { name, slices }: JobPlan) {
     { apiGroups: ["jobset.x-k8s.io"], resources: ["jobsets"], resourceNames: [name], verbs: ["get", "patch"] },
     { apiGroups: [""], resources: ["secrets"], resourceNames: [`${base}-agent`], verbs: ["get"] },
     { apiGroups: [""], resources: ["pods/log"], verbs: ["get"] },
-    { ...READ_WORKLOADS, verbs: ["list", "patch"] },
+    HOLD_WORKLOADS,
   ];
 }
 
@@ -68,9 +69,10 @@ export function watch(
   agent: AgentJobs,
   jobSet: k8s.apiextensions.CustomResource,
   probe: pulumi.Input<object> | undefined,
+  offers: pulumi.Output<OfferedSlices[]>,
 ): k8s.batch.v1.Job {
   const { owner, name, base } = scope;
-  const { waitForEnd, placement, check } = plan;
+  const { waitForEnd, check } = plan;
   const stack = stackToType();
   const request = {
     role: "watch-job",
@@ -78,7 +80,7 @@ export function watch(
     probe,
     waitForEnd,
     startSeconds: check.verify.timeoutSeconds,
-    waitsForNodes: placement.capacity === "flex-start",
+    waitsForNodes: offers.apply((known) => known.some(({ capacity }) => capacity === "flex-start")),
     commands: {
       logs: ownCommand(stack, "logs", name),
       status: ownCommand(stack, "status"),
@@ -90,7 +92,7 @@ export function watch(
     beforeCreate: () => pulumi.log.info(waiting, owner, undefined, true),
     async afterCreate({ metadata }) {
       const news = (metadata as { annotations?: Record<string, string> } | undefined)?.annotations?.[NEWS];
-      if (news) await pulumi.log.info(news + spotNote(plan), owner);
+      if (news) await pulumi.log.info(news + spotNote(plan, await whenKnown(offers)), owner);
     },
   };
   return agent.run({
@@ -103,8 +105,8 @@ export function watch(
   });
 }
 
-function spotNote({ placement, stopSeconds, waitForEnd }: JobPlan): string {
-  const notice = noticeOf(placement) ?? Infinity;
+function spotNote({ stopSeconds, waitForEnd }: JobPlan, offers: readonly OfferedSlices[]): string {
+  const notice = Math.min(...offers.map((offer) => noticeOf(offer) ?? Infinity));
   const isCutShort = stopSeconds > notice && !waitForEnd;
   return isCutShort
     ? `\nA preemption gives it ${notice} s to save its work, not its stopSeconds of ${stopSeconds}.`

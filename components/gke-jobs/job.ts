@@ -5,7 +5,6 @@ import { digest } from "../../catalog/digest";
 import { list } from "../../catalog/problems";
 import { ENDED, VERSIONS, type Ended } from "../../google/objects";
 import { bareBucket } from "../../inputs/buckets";
-import { checkInput } from "../../inputs/user-error";
 import type { StateResource } from "../../state/stack";
 import { unproven, type DeviceReport } from "../../remote/report";
 import { planComponent, TpuComponent } from "../common/component";
@@ -16,23 +15,24 @@ import { checkPolicyInputs } from "../gke/check-plan";
 import { requireController } from "../gke/controllers";
 import { defaultNameOf, savedState, succeed } from "../gke/earlier-self";
 import { declareIdentity } from "../gke/identity";
-import { NO_QUEUE, priorityClassOf, queuesIn } from "../gke/known-queues";
+import { NO_QUEUE, priorityClassOf } from "../gke/known-queues";
 import { withStack } from "../gke/names";
 import { claimFor } from "../gke/object-claim";
 import { podScope, PodSoftware, pythonImage, type PodScope } from "../gke/pod-runtime";
 import { warnOfSecretWords } from "../workloads/program";
 import { kubernetes } from "../common/libraries";
-import { valueOf } from "../common/outputs";
 import { Barrier } from "../common/barrier";
 import { markOf, Notice } from "../common/notice";
 import type { TpuJobArgs } from "./job-args";
 import { JobEnding } from "./job-ending";
 import { countedMarks, marksOf, warnOfOldSpec } from "./job-marks";
-import { judgeQueue, planJob, type JobPlan } from "./job-plan";
+import { announcePrice, warnOfUnusedNetwork } from "./job-news";
+import { planJob, type JobPlan } from "./job-plan";
 import { exclusivePlacement, jobSetSpec, secretsOf, SOURCE_KEY } from "./job-set";
 import { followTransforms, REVISION } from "./job-transforms";
 import { keeperFirst, rulesFor, watch } from "./job-watch";
 import { demandPolicyInputs } from "./policy-inputs";
+import { throughQueue } from "./through-queue";
 
 /** A digest of what the user asked for. Only a change to this touches the JobSet, whose spec Kueue edits. */
 const RUN = VERSIONS.JobSet;
@@ -56,18 +56,25 @@ export class TpuJob extends TpuComponent {
   constructor(name: string, args: TpuJobArgs, opts?: pulumi.ComponentResourceOptions) {
     const defaultName = defaultNameOf("TpuJob", name, opts, withStack);
     const planned = planComponent("TpuJob", name, args, (problems, args) => planJob(problems, args, defaultName));
-    const { plan } = planned;
-    const { cluster, check } = plan;
     const subject = `TpuJob "${name}"`;
-    const isInOurQueue = checkQueue(subject, plan);
+    const {
+      namespace,
+      isOurs: isInOurQueue,
+      offers: [offers = pulumi.output([])],
+    } = throughQueue(() => this, subject, planned.args, [planned.plan]);
+    const plan = { ...planned.plan, check: { ...planned.plan.check, namespace } };
+    const { cluster, check } = plan;
     // A queue of this stack has been counted with all that it can give.
     const slices = isInOurQueue.apply((isCounted) => (isCounted ? 0 : plan.slices));
     const object = { apiVersion: CONTROLLERS.jobSet.api, kind: "JobSet", namespace: check.namespace, name: plan.name };
     const succession = succeed("TpuJob", name, { ...object, cluster }, opts);
-    const forPolicies = { ...checkPolicyInputs(check), ...demandPolicyInputs(cluster, [{ ...plan, slices }]) };
+    const demand = demandPolicyInputs(cluster, [{ ...plan, slices, offered: plan.isOpen ? offers : undefined }]);
+    const forPolicies = { ...checkPolicyInputs(check), ...demand, hasQueue: plan.queue !== undefined };
     super(planned, forPolicies, succession.opts);
     requireWayIn(this, subject, cluster);
     void warnOfSecretWords(this, plan.command);
+    announcePrice(this, plan, offers);
+    warnOfUnusedNetwork(this, plan, offers);
 
     const scope = podScope(this, name, `${plan.name}-job`, cluster);
     const software = new PodSoftware(scope, check, pythonImage, secretsOf(plan));
@@ -94,7 +101,10 @@ export class TpuJob extends TpuComponent {
     const ending = new JobEnding(scope, plan, { jobSet: object, run, marks: countedMarks(plan, marks) });
     const ended = ending.ended.apply((how) => how || undefined);
     const suspend = ended.apply((how) => how && true);
-    const spec = { ...jobSetSpec({ plan, software, serviceAccount, probe, sourceSecret: source?.name }), suspend };
+    const spec = {
+      ...jobSetSpec({ plan, software, serviceAccount, offers, probe, sourceSecret: source?.name }),
+      suspend,
+    };
     followTransforms({ owner: this, name, label: claim.label, spec });
     const hooks = keeperFirst(scope, plan, agent);
     const claimed = { ...scope, opts: { ...scope.opts, ...claim.optionsForEntry(), hooks } };
@@ -110,7 +120,7 @@ export class TpuJob extends TpuComponent {
     new Notice(name, marks, restarts, this, this.jobSet);
     warnOfOldSpec(name, plan, this.jobSet, this);
 
-    const watcher = watch(scope, plan, agent, this.jobSet, probe);
+    const watcher = watch(scope, plan, agent, this.jobSet, probe, offers);
     this.name = new Barrier(`${name}-started`, [watcher], this).hold(plan.name);
     this.sliceDevices = reportsOf(watcher).apply((reports) => reports ?? []);
     this.devices = this.sliceDevices.apply((reports) =>
@@ -121,17 +131,6 @@ export class TpuJob extends TpuComponent {
       logs && pulumi.output(logs.bucket).apply((bucket) => `gs://${bareBucket(bucket)}${logs.inside}/${plan.name}/`);
     this.registerOutputs({ name: this.name, devices: this.devices, keptLog });
   }
-}
-
-/** Refuses a job that a queue of this program could never admit. Tells whether its queue is one of those. */
-function checkQueue(subject: string, { cluster, queue, slices, placement, check }: JobPlan): pulumi.Output<boolean> {
-  return pulumi.output(queue).apply(async (name) => {
-    const named = name === undefined ? [] : (await queuesIn(cluster)).filter((known) => known.name === name);
-    const [namespace, selector] = [await valueOf(check.namespace), await valueOf(placement.nodeSelector)];
-    const [ours] = named;
-    if (ours) checkInput(subject, (problems) => judgeQueue(problems, ours, slices, namespace, selector));
-    return ours?.ready.apply(() => true) ?? false;
-  }) as pulumi.Output<unknown> as pulumi.Output<boolean>;
 }
 
 /** A package that does not resolve, or an image that cannot be pulled, must not end the job that runs nor bring up nodes. */

@@ -3,75 +3,51 @@ import { MAX_GKE_NAME } from "../../catalog/gke";
 import type { Problems } from "../../catalog/problems";
 import type { Slice } from "../../catalog/shapes";
 import { withDefaults } from "../../inputs/declaration";
-import { checkAccess, type ClusterAccess } from "../gke/access";
+import { checkAccess } from "../gke/access";
 import { suits, type Selector } from "../gke/known-queues";
 import { readName, readNamespace, slug } from "../gke/names";
-import { checkSliceCount, readPlacement, type Placement } from "../gke/placement";
-
-/** Which of the waiting jobs goes first. */
-export type JobPriority = "very-low" | "low" | "medium" | "high" | "very-high";
+import { checkSliceCount, readPlacement } from "../gke/placement";
+import { planFlavors } from "./flavors";
+import type { QueueQuota, TpuQueueArgs } from "./queue-args";
+import { planTeam } from "./team";
 
 /** Kueue gives 0 to a job that names no class, so "medium" needs none. */
 export const PRIORITY_CLASSES = { "very-low": -200, low: -100, high: 100, "very-high": 200 } as const;
 
-/** How many slices of one placement the jobs of a queue may hold at one time. */
-export interface QueueQuota {
-  readonly placement: Placement;
-  /**
-   * @minimum 1
-   * @maximum 1000
-   */
-  readonly slices: number;
-}
-
-export interface TpuQueueArgs {
-  readonly cluster: ClusterAccess;
-  /** @example [{ placement: pool.placement, slices: 2 }] */
-  readonly quotas: readonly QueueQuota[];
-  /**
-   * The name of the ClusterQueue and of the LocalQueue. Its flavors and priority classes start with it too.
-   * @default the component's name and the stack's
-   */
-  readonly name?: string;
-  /**
-   * The namespace of the jobs. It must exist.
-   * @default "default"
-   */
-  readonly namespace?: pulumi.Input<string>;
-  /**
-   * Let a job take the slices of a running one of lower priority, which then waits and starts again.
-   * @default false
-   */
-  readonly preemption?: boolean;
-}
-
-export interface Quota extends QueueQuota {
-  readonly slice: Slice;
-  /** Tells it from the queue's other quotas. */
-  readonly flavor: string;
-}
+export type QueuePlan = ReturnType<typeof planQueue>;
 
 /** `defaultName` is any text, from which a name is made if the user gave none. */
 export function planQueue(problems: Problems, args: TpuQueueArgs, defaultName: string) {
   checkAccess(problems, args.cluster);
   const { namespace, preemption } = withDefaults("TpuQueueArgs", args);
   if (args.quotas.length === 0) problems.add("quotas is empty; write [{ placement: pool.placement, slices: 2 }].");
-  const kinds: string[] = [];
-  const quotas = args.quotas.flatMap(({ placement, slices }, index): Quota[] => {
-    const slice = readPlacement(problems, `quotas[${index}].placement`, placement);
-    if (!slice) return [];
-    checkSliceCount(problems, `quotas[${index}].slices`, slices, placement);
-    const kind = `${slice.generation}-${slice.topology}-${placement.capacity ?? "on-demand"}`;
-    const earlier = kinds.filter((other) => other === kind).length;
-    kinds.push(kind);
-    return [{ placement, slices, slice, flavor: earlier > 0 ? `${kind}-${earlier + 1}` : kind }];
-  });
+  const cohort = args.cohort === undefined ? undefined : readName(problems, "cohort", args.cohort, MAX_GKE_NAME);
+  const quotas = args.quotas.flatMap((quota, at) => readQuota(problems, quota, `quotas[${at}].`, args.cohort) ?? []);
   return {
     name: readName(problems, "name", args.name ?? slug(defaultName, MAX_GKE_NAME), MAX_GKE_NAME) ?? "",
     namespace: readNamespace(problems, namespace) as pulumi.Input<string>,
     preemption,
+    cohort,
     quotas,
+    flavors: planFlavors(quotas, cohort),
+    team: planTeam(problems, args, namespace),
   };
+}
+
+function readQuota(
+  problems: Problems,
+  quota: QueueQuota,
+  prefix: string,
+  cohort: string | undefined,
+): (QueueQuota & { slice: Slice }) | undefined {
+  const { placement, slices, borrowSlices } = quota;
+  if (cohort === undefined && slices === 0)
+    problems.add(`${prefix}slices 0 would admit nothing; raise it, or give the queue a cohort to borrow from.`);
+  if (cohort === undefined && borrowSlices !== undefined)
+    problems.add(`${prefix}borrowSlices means nothing without cohort; give that, or remove it.`);
+  const slice = readPlacement(problems, `${prefix}placement`, placement);
+  if (slice) checkSliceCount(problems, `${prefix}slices`, slices, placement);
+  return slice && { ...quota, slice };
 }
 
 /** Kueue would send the jobs of one such quota to the nodes of the other, such as on-demand ones to spot nodes. */

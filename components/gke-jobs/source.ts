@@ -2,12 +2,11 @@
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
+import { MOST_SECRET_KIB } from "../../catalog/pods";
 import { quote, type Problems } from "../../catalog/problems";
 import { hashOf } from "../../remote/tree";
 import { planTree } from "../workloads/job";
 
-/** A Secret holds 1024 KiB at most. */
-const MOST_KIB = 1000;
 /** Code does not compress by more than this, so a folder that would need more is refused without being read. */
 const BEST_RATIO = 30;
 
@@ -30,13 +29,13 @@ export function packSource(problems: Problems, source: string, exclude?: readonl
   );
   const files = entries.filter(({ link }) => !link);
   const read = () => files.map(({ path }) => readFileSync(join(source, path)));
-  const mayFit = files.reduce((sum, { size }) => sum + size, 0) <= MOST_KIB * 1024 * BEST_RATIO;
+  const mayFit = files.reduce((sum, { size }) => sum + size, 0) <= MOST_SECRET_KIB * 1024 * BEST_RATIO;
   const packed = mayFit && gzipSync(Buffer.concat([Buffer.from(`${JSON.stringify(entries)}\n`), ...read()]));
   const hashes = { hash: tree.hash, hashOfAll: hashOf(tree.all), hashOfHarmless: hashOf(tree.harmless) };
-  if (packed && packed.length <= MOST_KIB * 1024) return { ...hashes, packed: packed.toString("base64") };
+  if (packed && packed.length <= MOST_SECRET_KIB * 1024) return { ...hashes, packed: packed.toString("base64") };
   const [largest] = files.sort((a, b) => b.size - a.size);
   return problems.add(
-    `source ${quote(source)} is more than ${MOST_KIB} KiB once compressed, and its largest file is ` +
+    `source ${quote(source)} is more than ${MOST_SECRET_KIB} KiB once compressed, and its largest file is ` +
       `${quote(largest?.path)}; leave data out with exclude, or put the code in runtime.image or a bucket.`,
   );
 }

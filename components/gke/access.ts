@@ -23,6 +23,8 @@ export interface ClusterFeatures {
   readonly storageFuse?: boolean;
   /** Whether network policies are enforced. */
   readonly networkPolicy?: boolean;
+  /** Whether Kubernetes knows the Google groups of whoever calls it. */
+  readonly securityGroup?: boolean;
   /** The machine type of the nodes without TPUs, if GKE makes no others. */
   readonly systemMachineType?: string;
 }

@@ -18,9 +18,12 @@ import { showVerdict } from "./verdict";
 const REPORT = `${OURS}/report`;
 /** After its deadline, the agent needs a moment to say why and to free the chips. */
 const GRACE_SECONDS = 90;
+const NO_VOLUMES = { volumes: undefined, volumeMounts: undefined };
 
 /** Lets the agent read why Kueue holds something back. */
 export const READ_WORKLOADS = { apiGroups: ["kueue.x-k8s.io"], resources: ["workloads"], verbs: ["list"] };
+/** Also lets it take something out of its queue, and put it back. */
+export const HOLD_WORKLOADS = { ...READ_WORKLOADS, verbs: ["list", "patch"] };
 
 export interface AgentJob {
   /** The resource's name, and the object's. */
@@ -103,12 +106,14 @@ export class AgentJobs {
     const small = askingNothing(this.scope, { requests: { cpu: "100m", memory: "256Mi" } });
     // Resolving fetches whole wheels where an index does not serve their metadata.
     const resources = request.lock ? this.software.withDisk(small) : small;
+    const { volumes, volumeMounts } = request.lock && this.plan.lockFile ? this.software.lockFile : NO_VOLUMES;
     const template = {
       metadata: { labels, annotations: { "cluster-autoscaler.kubernetes.io/safe-to-evict": "false" } },
       spec: {
         restartPolicy: "Never",
         serviceAccountName: this.account,
-        containers: [{ ...this.software.agent("check", whole, this.env), resources }],
+        containers: [{ ...this.software.agent("check", whole, this.env), resources, volumeMounts }],
+        volumes,
       },
     };
     return { backoffLimit: 0, activeDeadlineSeconds: timeoutSeconds + GRACE_SECONDS, template };

@@ -1,8 +1,7 @@
 // Buckets as folders in pods, through GKE's Cloud Storage FUSE add-on and Workload Identity.
-import { posix } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
-import { AUTOPILOT_DISK, AUTOPILOT_FUSE } from "../../catalog/gke";
-import { quote, type Problems } from "../../catalog/problems";
+import { AUTOPILOT_DISK, AUTOPILOT_FUSE, FUSE_DRIVER } from "../../catalog/gke";
+import type { Problems } from "../../catalog/problems";
 import { RAY_USER_ID } from "../../catalog/ray";
 import { GCSFUSE } from "../../catalog/storage";
 import { bareBucket, readBucket } from "../../inputs/buckets";
@@ -17,7 +16,7 @@ import type { PodScope } from "./pod-runtime";
 
 /** A Cloud Storage bucket that pods see as a folder. */
 export interface BucketMount {
-  /** Its name, with or without `gs://`. */
+  /** Its name, with or without `gs://`, and perhaps a folder in it, as in `gs://data/imagenet`. */
   readonly bucket: pulumi.Input<string>;
   readonly path: string;
   /** @default false */
@@ -27,20 +26,12 @@ export interface BucketMount {
    * @default true
    */
   readonly grantAccess?: boolean;
-}
-
-/** Who a workload's pods run as, and the buckets that they see. */
-export interface PodIdentityArgs {
   /**
-   * The name of a Kubernetes service account in the namespace, for the pods to run as.
-   * @default a new one, named after the JobSet or the RayCluster
-   */
-  readonly serviceAccount?: pulumi.Input<string>;
-  /**
+   * Options of Cloud Storage FUSE, as GKE's driver takes them. Each takes the place of this package's own of that name.
    * @default none
-   * @example [{ bucket: "data", path: "/data" }]
+   * @example ["file-cache:max-size-mb:-1", "metadata-cache:ttl-secs:-1"]
    */
-  readonly buckets?: readonly BucketMount[];
+  readonly mountOptions?: readonly string[];
 }
 
 export type Buckets = readonly Required<BucketMount>[];
@@ -51,17 +42,41 @@ interface BucketAccess {
 
 export const RENAMES = `rename-dir-limit=${GCSFUSE.renameDirLimit}`;
 
-export function readBuckets(problems: Problems, typed: readonly BucketMount[] = []): Required<BucketMount>[] {
-  const paths = new Set<string>();
+/** The modes let any image's user read and write. */
+const MOUNT_OPTIONS = [
+  "implicit-dirs",
+  `uid=${RAY_USER_ID}`,
+  `gid=${RAY_USER_ID}`,
+  "file-mode=666",
+  "dir-mode=777",
+  RENAMES,
+];
+
+/** `readPath` reads where a mount goes. */
+export function readBuckets(
+  problems: Problems,
+  readPath: (argument: string, typed: string) => string,
+  typed: readonly BucketMount[] = [],
+): Required<BucketMount>[] {
   return typed.map((mount, index) => {
     const prefix = `buckets[${index}].`;
-    const path = posix.normalize(mount.path.trim()).replace(/\/$/, "");
-    if (!path.startsWith("/") || paths.has(path)) {
-      problems.add(`${prefix}path ${quote(mount.path)} is not a folder of its own; give one such as "/data".`);
-    }
-    paths.add(path);
-    if (typeof mount.bucket === "string") readBucket(problems, mount.bucket, `${prefix}bucket`, false);
-    return { ...withDefaults("BucketMount", mount), path };
+    if (typeof mount.bucket === "string") readBucket(problems, mount.bucket, `${prefix}bucket`);
+    // Google's examples have them in one text, and gcsfuse's own with dashes.
+    const words = (mount.mountOptions ?? []).flatMap((text) => text.split(/[,\s]+/));
+    const mountOptions = [...new Set(words.map((word) => word.replace(/^--/, "")).filter(Boolean))].sort();
+    if (mountOptions.some((option) => nameOfOption(option) === "only-dir"))
+      problems.add(`${prefix}mountOptions has only-dir; put the folder in bucket, as in "gs://data/imagenet".`);
+    return { ...withDefaults("BucketMount", mount), path: readPath(`${prefix}path`, mount.path), mountOptions };
+  });
+}
+
+const nameOfOption = (option: string) => option.split("=")[0];
+
+/** A bucket's name and the folder in it, if any. */
+export function partsOfBucket(bucket: pulumi.Input<string>) {
+  return pulumi.output(bucket).apply((typed) => {
+    const [name = "", folder] = bareBucket(typed).split(/\/(.*)/s);
+    return { name, folder };
   });
 }
 
@@ -77,7 +92,12 @@ export function judgeBuckets(problems: Problems, live: LiveCluster, buckets: Buc
 export function meaningOfBuckets(buckets: Buckets) {
   return buckets
     .toSorted((a, b) => (a.path < b.path ? -1 : 1))
-    .map(({ bucket, path, readOnly }) => ({ bucket: pulumi.output(bucket).apply(bareBucket), path, readOnly }));
+    .map(({ bucket, path, readOnly, mountOptions }) => ({
+      bucket: pulumi.output(bucket).apply(bareBucket),
+      path,
+      readOnly,
+      ...(mountOptions.length > 0 && { mountOptions }),
+    }));
 }
 
 /** The annotations by which GKE adds the container that serves a pod's buckets, and sizes it. */
@@ -111,22 +131,21 @@ async function writable({ owner }: PodScope, name: string): Promise<string> {
   return name;
 }
 
-/** The modes let any image's user read and write. An account of the user's may act as a Google one, which any bucket takes. */
+/** An account of the user's may act as a Google one, which any bucket takes. */
 export function bucketVolumes(scope: PodScope, buckets: Buckets, isOwnAccount: boolean) {
-  const volumes = buckets.map(({ bucket, readOnly, grantAccess }, index) => ({
-    name: `bucket-${index}`,
-    csi: {
-      driver: "gcsfuse.csi.storage.gke.io",
-      readOnly,
-      volumeAttributes: {
-        bucketName: pulumi
-          .output(bucket)
-          .apply(bareBucket)
-          .apply(async (name) => (!readOnly && (grantAccess || isOwnAccount) ? writable(scope, name) : name)),
-        mountOptions: `implicit-dirs,uid=${RAY_USER_ID},gid=${RAY_USER_ID},file-mode=666,dir-mode=777,${RENAMES}`,
-      },
-    },
-  }));
+  const volumes = buckets.map(({ bucket, readOnly, grantAccess, mountOptions }, index) => {
+    const parts = partsOfBucket(bucket);
+    const usual = MOUNT_OPTIONS.filter((option) => !mountOptions.map(nameOfOption).includes(nameOfOption(option)));
+    const volumeAttributes = {
+      bucketName: parts.apply(async ({ name }) =>
+        !readOnly && (grantAccess || isOwnAccount) ? writable(scope, name) : name,
+      ),
+      mountOptions: parts.apply(({ folder }) =>
+        [...usual, ...mountOptions, ...(folder ? [`only-dir=${folder}`] : [])].join(),
+      ),
+    };
+    return { name: `bucket-${index}`, csi: { driver: FUSE_DRIVER, readOnly, volumeAttributes } };
+  });
   const volumeMounts = buckets.map(({ path, readOnly }, index) => ({
     name: `bucket-${index}`,
     mountPath: path,

@@ -16,10 +16,12 @@ export class ClusterClaim extends LifecycleResource<ClusterClaimInputs> {
   declare readonly machineType: pulumi.Output<string | undefined>;
   declare readonly holdsUpgrades: pulumi.Output<boolean | undefined>;
   declare readonly hadAccount: pulumi.Output<boolean | undefined>;
+  declare readonly everSet: pulumi.Output<string[] | undefined>;
   declare readonly note: pulumi.Output<string | undefined>;
 
   constructor(name: string, inputs: GivenFields<ClusterClaimInputs>, parent: pulumi.Resource) {
-    super("ClusterClaim", name, inputs, ["machineType", "holdsUpgrades", "hadAccount", "note"], disposable(parent));
+    const outputs = ["machineType", "holdsUpgrades", "hadAccount", "everSet", "note"];
+    super("ClusterClaim", name, inputs, outputs, disposable(parent));
   }
 }
 

@@ -43,6 +43,9 @@ export interface SystemPool {
 
 export type ReleaseChannel = "rapid" | "regular" | "stable" | "extended";
 
+/** A kind of storage that a persistent volume claim can have, beside disks. */
+export type StorageDriver = "filestore" | "lustre";
+
 export interface TpuClusterArgs {
   /**
    * A region, or a zone for a cluster with a single control plane.
@@ -95,6 +98,28 @@ export interface TpuClusterArgs {
    */
   readonly privateNodes?: boolean;
   /**
+   * The only IPv4 ranges from which the control plane can be reached. Whoever deploys must be in one.
+   * @default any address
+   * @example ["203.0.113.0/24"]
+   */
+  readonly authorizedNetworks?: readonly string[];
+  /**
+   * Give the control plane only an internal address, so that deploys must run inside its network. It needs `privateNodes`,
+   * and internal ranges as `authorizedNetworks`.
+   * @default false
+   */
+  readonly privateEndpoint?: boolean;
+  /**
+   * The Google group, named `gke-security-groups@DOMAIN`, that holds the groups among a `TpuQueue`'s `members`.
+   * @default none: Kubernetes knows of no Google groups
+   */
+  readonly securityGroup?: string;
+  /**
+   * Have Cloud Billing break the cluster's cost down by namespace and by `podLabels`.
+   * @default false
+   */
+  readonly costAllocation?: boolean;
+  /**
    * The email of the service account for system nodes and auto-provisioned ones. A change deletes the system pool,
    * with Ray's head, and makes it again.
    * @default Compute Engine's default
@@ -112,6 +137,12 @@ export interface TpuClusterArgs {
    * @default true
    */
   readonly storageFuse?: boolean;
+  /**
+   * The drivers that the claims in `volumes` need. That for disks is always on. Adding "lustre" may make the nodes again.
+   * @default none
+   * @example ["filestore"]
+   */
+  readonly storageDrivers?: readonly StorageDriver[];
   /**
    * Install JobSet, which `TpuJob` needs. It is refused if the cluster has one.
    * @default false

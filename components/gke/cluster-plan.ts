@@ -7,6 +7,7 @@ import { withDefaults } from "../../inputs/declaration";
 import { checkResourceLabels } from "../../inputs/labels";
 import { planQuota } from "../quota/options";
 import type { AutoProvisionedTpus, PoolRoom, SystemPool, TpuClusterArgs } from "./cluster-args";
+import { planOptions } from "./cluster-options";
 import { resourceLimits, type PoolSize } from "./limits";
 import { planMaintenance } from "./maintenance";
 import { readName, slug } from "./names";
@@ -56,6 +57,7 @@ export function planCluster(problems: Problems, args: TpuClusterArgs, defaultNam
     privateNodes,
     rayOperator,
     storageFuse,
+    options: planOptions(problems, args),
     maintenancePolicy: planMaintenance(problems, args.maintenance),
     systemPool,
     provisions,
@@ -72,6 +74,8 @@ function checkAutopilot(problems: Problems, args: TpuClusterArgs, location: stri
       `${key} does not go with autopilot, where GKE makes every node; remove it, and use resolvePlacement().`,
     );
   }
+  if (args.storageDrivers?.includes("filestore"))
+    problems.add('storageDrivers has "filestore", which Autopilot always has; remove it.');
   if (args.storageFuse === false) problems.add("storageFuse cannot be turned off with autopilot; remove it.");
   if (isZone(location)) {
     problems.add(`location "${location}" is a zone, and Autopilot needs a region; use "${regionOf(location)}".`);

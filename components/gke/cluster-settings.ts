@@ -6,12 +6,17 @@ import type { GoogleInput } from "../common/google";
 import type { ClusterPlan } from "./cluster-plan";
 
 type NodeIdentity = Pick<gcp.types.input.container.ClusterNodeConfig, "serviceAccount" | "oauthScopes">;
+type Addons = gcp.types.input.container.ClusterAddonsConfig;
 
 /** Google's provider refuses most of a Standard cluster's settings here. Autopilot has them all on anyway. */
-export function autopilotSettings({ rayOperator }: ClusterPlan, nodeIdentity: NodeIdentity): gcp.container.ClusterArgs {
+export function autopilotSettings(
+  { rayOperator }: ClusterPlan,
+  nodeIdentity: NodeIdentity,
+  addons: Addons,
+): gcp.container.ClusterArgs {
   return {
     enableAutopilot: true,
-    addonsConfig: { rayOperatorConfigs: [{ enabled: rayOperator }] },
+    addonsConfig: { rayOperatorConfigs: [{ enabled: rayOperator }], ...addons },
     clusterAutoscaling: { autoProvisioningDefaults: nodeIdentity },
   };
 }
@@ -19,6 +24,7 @@ export function autopilotSettings({ rayOperator }: ClusterPlan, nodeIdentity: No
 export function standardSettings(
   { location, rayOperator, storageFuse, provisions }: ClusterPlan,
   nodeIdentity: NodeIdentity,
+  addons: Addons,
   project: GoogleInput["project"],
   resourceLimits: gcp.types.input.container.ClusterClusterAutoscaling["resourceLimits"],
 ): gcp.container.ClusterArgs {
@@ -34,6 +40,7 @@ export function standardSettings(
     addonsConfig: {
       rayOperatorConfigs: [{ enabled: rayOperator }],
       gcsFuseCsiDriverConfig: { enabled: storageFuse },
+      ...addons,
     },
     clusterAutoscaling: resourceLimits
       ? {

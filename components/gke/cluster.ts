@@ -18,6 +18,7 @@ import { withUrn } from "../common/sdk";
 import { stackId } from "../common/stack-id";
 import { kubernetesProvider, type ClusterAccess } from "./access";
 import type { TpuClusterArgs } from "./cluster-args";
+import { namesOf, settingsOf } from "./cluster-options";
 import { planCluster, type ClusterPlan } from "./cluster-plan";
 import { autopilotSettings, standardSettings } from "./cluster-settings";
 import { installControllers } from "./controllers";
@@ -138,6 +139,7 @@ function declareCluster(
     hasAccount,
     system: wanted,
     limits: plan.limits,
+    options: namesOf(plan.options),
     ...(autopilot && { autopilot }),
   };
   const claim = new ClusterClaim(`${name}-claim`, inputs, owner);
@@ -149,6 +151,7 @@ function declareCluster(
   };
   const limits = plan.limits && requireQuotaFor(owner, name, plan, args).hold(plan.limits);
   const policies = declarePolicies(owner, name, plan, args);
+  const { addons, enablePrivateEndpoint, ...optional } = settingsOf(plan.options, claim.everSet);
   const cluster = new (container().Cluster)(
     name,
     {
@@ -163,8 +166,11 @@ function declareCluster(
         withHold(plan.maintenancePolicy, args.maintenance, holds)!,
       ),
       ipAllocationPolicy: {},
-      privateClusterConfig: { enablePrivateNodes: privateNodes },
-      ...(autopilot ? autopilotSettings(plan, nodeIdentity) : standardSettings(plan, nodeIdentity, project, limits)),
+      privateClusterConfig: { enablePrivateNodes: privateNodes, enablePrivateEndpoint },
+      ...optional,
+      ...(autopilot
+        ? autopilotSettings(plan, nodeIdentity, addons)
+        : standardSettings(plan, nodeIdentity, addons, project, limits)),
       resourceLabels: plan.labels,
       // Pulumi's own `protect` does this job, and can be lifted without a deploy.
       deletionProtection: false,
@@ -207,6 +213,7 @@ function declareCluster(
     storageFuse,
     workloadIdentity: true,
     networkPolicy: true,
+    securityGroup: plan.options.securityGroup !== undefined,
     systemMachineType: autopilot || provisions.length > 0 ? undefined : systemPool.machineType,
   };
   return {

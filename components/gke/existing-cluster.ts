@@ -64,6 +64,7 @@ function featuresOf(cluster: FoundCluster): ClusterFeatures {
     workloadIdentity: autopilot || Boolean(cluster.workloadIdentityConfigs?.[0]?.workloadPool),
     rayOperator: cluster.addonsConfigs?.[0]?.rayOperatorConfigs?.[0]?.enabled === true,
     storageFuse: autopilot || cluster.addonsConfigs?.[0]?.gcsFuseCsiDriverConfigs?.[0]?.enabled === true,
+    securityGroup: Boolean(cluster.authenticatorGroupsConfigs?.[0]?.securityGroup),
     networkPolicy:
       autopilot || cluster.datapathProvider === "ADVANCED_DATAPATH" || cluster.networkPolicies?.[0]?.enabled === true,
   };

@@ -1,6 +1,5 @@
 // Who a component's pods run as.
 import * as pulumi from "@pulumi/pulumi";
-import { bareBucket } from "../../inputs/buckets";
 import type { GrantProps } from "../../lifecycle/gke/grant";
 import { disposable } from "../common/component";
 import { googleOf } from "../common/google";
@@ -8,7 +7,7 @@ import { kubernetes, organizations, storage } from "../common/libraries";
 import { orElse } from "../common/outputs";
 import { LifecycleResource } from "../common/resource";
 import type { ClusterAccess } from "./access";
-import type { Buckets } from "./buckets";
+import { partsOfBucket, type Buckets } from "./buckets";
 import type { CheckPlan } from "./check-plan";
 import type { PodScope } from "./pod-runtime";
 import { landlordOf } from "./tenancy";
@@ -37,7 +36,7 @@ export function declareIdentity(
   const member = pulumi.interpolate`principal://iam.googleapis.com/${pool}/subject/ns/${namespace}/sa/${account}`;
   for (const { bucket, path, readOnly } of granted) {
     const role = readOnly ? "roles/storage.objectViewer" : "roles/storage.objectUser";
-    const grant = { bucket: pulumi.output(bucket).apply(bareBucket), role, member };
+    const grant = { bucket: partsOfBucket(bucket).name, role, member };
     // The identity pool comes into being with a project's first cluster.
     const dependsOn = opts.provider;
     const shared = existing === undefined ? undefined : { namespace, account, workload: plan.name, readOnly };

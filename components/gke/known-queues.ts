@@ -1,5 +1,6 @@
 // The queues of this program. A job has only a queue's name, and a preview should still know what that queue can give.
 import * as pulumi from "@pulumi/pulumi";
+import type { QueueOffer } from "../../google/queues";
 import { Declared } from "../common/declared";
 import { valueOf } from "../common/outputs";
 import type { ClusterAccess } from "./access";
@@ -23,6 +24,7 @@ export interface KnownQueue {
   readonly name: string;
   /** The name again, for what must wait until the queue admits. */
   readonly ready: pulumi.Output<string>;
+  readonly offer: pulumi.Output<QueueOffer>;
   readonly cluster?: string;
   readonly namespace?: string;
   /** A selector is undefined if a preview does not know it. */
@@ -38,6 +40,7 @@ function clusterOf({ location, plannedName, name }: ClusterAccess): Promise<stri
 export function rememberQueue(
   access: ClusterAccess,
   plan: { name: string; namespace: pulumi.Input<string>; quotas: { placement: Placement; slices: number }[] },
+  offer: pulumi.Output<QueueOffer>,
   ready: pulumi.Output<string>,
 ): void {
   const read = async (): Promise<KnownQueue> => {
@@ -45,7 +48,7 @@ export function rememberQueue(
       return { selector: await valueOf(placement.nodeSelector), slices };
     });
     const [cluster, namespace] = [await clusterOf(access), await valueOf(plan.namespace)];
-    return { name: plan.name, ready, cluster, namespace, quotas: await Promise.all(quotas) };
+    return { name: plan.name, ready, offer, cluster, namespace, quotas: await Promise.all(quotas) };
   };
   declared.at().push(read());
 }

@@ -1,9 +1,13 @@
 import * as pulumi from "@pulumi/pulumi";
 import { digest } from "../../catalog/digest";
-import { MAX_GKE_NAME } from "../../catalog/gke";
+import { MAX_GKE_NAME, NODE_LABELS, TPU_RESOURCE } from "../../catalog/gke";
 import { quote, type Problems } from "../../catalog/problems";
+import { OURS } from "../../google/objects";
 
-export { OURS } from "../../google/objects";
+export { OURS };
+
+/** The labels and taints by which pods find a slice. */
+export const PLACING_KEYS = new RegExp(`^(${[...Object.values(NODE_LABELS), TPU_RESOURCE, `${OURS}/.*`].join("|")})$`);
 
 /** Any text as a name that GKE and Kubernetes take. One that had to be cut or changed ends in a digest. */
 export function slug(text: string, most = Infinity): string {

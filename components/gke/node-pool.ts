@@ -1,7 +1,7 @@
 import type * as gcp from "@pulumi/gcp";
 import * as pulumi from "@pulumi/pulumi";
 import { digest } from "../../catalog/digest";
-import { NODE_LABELS, versionProblem } from "../../catalog/gke";
+import { NODE_LABELS, TAINT_EFFECTS, versionProblem } from "../../catalog/gke";
 import { LONG_NOTICE_SECONDS, SYSTEM_PODS_SECONDS } from "../../catalog/notice";
 import type { CostRange } from "../../catalog/prices";
 import { plural } from "../../catalog/problems";
@@ -78,7 +78,8 @@ export class TpuNodePool extends TpuComponent {
     const reached = isChecked ? [claimFor(this, name, args.cluster)] : [];
     const { selected, pools } = declarePools(this, name, plan, args, reached);
     this.nodePools = pools.map(({ nodePool }) => nodePool);
-    const unmarked = placementOf(plan, {});
+    const { networkProfile, taints } = plan;
+    const unmarked = placementOf(plan, networkProfile ? { [NODE_LABELS.networkProfile]: networkProfile } : {}, taints);
     const nodeSelector = selected.apply((value) => ({ ...unmarked.nodeSelector, [POOL_LABEL]: value }));
     const targets = plan.pools.flatMap(({ name: pool, standing }, index) => ({
       name: `${name}-${index}`,
@@ -107,6 +108,9 @@ export class TpuNodePool extends TpuComponent {
       nodeSelector: proven.hold(nodeSelector),
       tolerations: proven.hold(unmarked.tolerations),
       maxSlices,
+      pool: plan.name,
+      ...(plan.reservation && plan.autoscaled && minSlices === 0 && { reservation: plan.reservation.name }),
+      ...(networkProfile && { networkProfile }),
       ...(plan.preemptionNotice && { noticeSeconds: LONG_NOTICE_SECONDS - SYSTEM_PODS_SECONDS }),
     };
     this.devices = check.devices;
@@ -137,9 +141,10 @@ function policyInputs(plan: PoolPlan, { cluster }: TpuNodePoolArgs): pulumi.Inpu
  * cannot take the new ones before the check has.
  */
 function markOf(plan: PoolPlan, serviceAccount: pulumi.Input<string> | undefined): pulumi.Output<string> {
-  const { name, slice, zones } = plan;
+  const { name, slice, zones, networkProfile } = plan;
   const identity = [slice.machineType, slice.topology, slice.hosts > 1 && zones, capacityConfig(plan)];
-  return pulumi.output(serviceAccount).apply((account) => `${name}-${digest([...identity, account])}`);
+  const later = networkProfile ? [networkProfile] : [];
+  return pulumi.output(serviceAccount).apply((account) => `${name}-${digest([...identity, account, ...later])}`);
 }
 
 function declarePools(
@@ -173,7 +178,7 @@ function declarePools(
   const machineType = whenSuitable(parent, subject, cluster, withRoom, (problems, live) => {
     const misfits = [
       ...zones.map((zone) => zoneProblem(zone, live.location)),
-      live.version && versionProblem(live.version, slice, capacity, "pool"),
+      live.version && versionProblem(live.version, slice, capacity, "pool", plan.networkProfile),
       live.autopilot &&
         `cluster "${live.name}" is Autopilot, which makes its own nodes; use resolvePlacement() instead.`,
     ];
@@ -196,18 +201,24 @@ function declarePools(
   const shared = new PoolClaim(name, { google, pools, stack, mark, landlord }, parent, dependsOn);
   const { label, owner } = shared;
   const selected = orElse(shared.selected, mark) as pulumi.Output<string>;
-  const labels = pulumi
-    .all([selected, mark])
-    .apply(([selected, mark]) => ({ [POOL_LABEL]: selected, ...(selected !== mark && { [MARK_LABEL]: mark }) }));
+  const nodeLabels = Object.fromEntries(Object.entries(plan.nodeLabels ?? {}).map(([key, one]) => [key, String(one)]));
+  const labels = pulumi.all([selected, mark]).apply(([selected, mark]) => ({
+    ...nodeLabels,
+    [POOL_LABEL]: selected,
+    ...(selected !== mark && { [MARK_LABEL]: mark }),
+  }));
   const resourceLabels = {
     ...plan.labels,
     [CLAIM_LABEL]: label.apply((label) => label ?? ""),
     [OWNER_LABEL]: owner.apply((owner) => owner || undefined) as pulumi.Output<string>,
   };
   // A pool that says nothing keeps the kind of nodes that it was made with. Only our own cluster is known to be public.
-  const networkConfig = features.apply(
-    ({ privateNodes }) => (privateNodes || cluster.plannedName ? { enablePrivateNodes: privateNodes } : undefined)!,
-  );
+  const networkConfig = features.apply(({ privateNodes }) => {
+    const enablePrivateNodes = privateNodes || cluster.plannedName ? privateNodes : undefined;
+    const isSilent = enablePrivateNodes === undefined && !plan.networkProfile;
+    return (isSilent ? undefined : { enablePrivateNodes, acceleratorNetworkProfile: plan.networkProfile })!;
+  });
+  const taints = plan.taints.map((taint) => ({ ...taint, effect: TAINT_EFFECTS[taint.effect] }));
 
   const declared = plan.pools.map((pool, index) => {
     const [own, path] = [`${name}-${index}`, pulumi.interpolate`${home}/nodePools/${pool.name}`];
@@ -256,6 +267,8 @@ function declarePools(
           diskSizeGb: plan.bootDiskSizeGb,
           ...capacityConfig(plan),
           ...(plan.preemptionNotice && { kubeletConfig: LONG_NOTICE }),
+          ...(plan.imageStreaming !== undefined && { gcfsConfig: { enabled: plan.imageStreaming } }),
+          ...(taints.length > 0 && { taints }),
           serviceAccount: orElse(serviceAccount, defaultAccountIf(claim.defaultAccount)),
           oauthScopes: OAUTH_SCOPES,
           labels,

@@ -21,6 +21,7 @@ interface Claimed {
   readonly objects: Map<pulumi.Resource, GivenFields<WantedObject>>;
   readonly needs: pulumi.Resource[];
   naming?: GivenFields<Naming>;
+  argument?: string;
 }
 
 /**
@@ -45,6 +46,7 @@ export class ObjectClaim extends EntryClaim<ObjectClaimInputs> {
       }),
       objects: whole.then(({ objects }) => [...objects.values()]),
       naming: whole.then(({ naming }) => naming),
+      argument: whole.then(({ argument }) => argument),
       stackId: stackId(),
       isBestEffort,
     };
@@ -77,13 +79,23 @@ export class ObjectClaim extends EntryClaim<ObjectClaimInputs> {
     this.#claimed.naming = naming;
   }
 
+  /** For objects that get their names from another argument than `name`. */
+  isNamedBy(argument: string): void {
+    this.#claimed.argument = argument;
+  }
+
+  /** Has the objects deleted before these resources are. */
+  goesBefore(resources: readonly pulumi.Resource[]): void {
+    this.#claimed.needs.push(...resources);
+  }
+
   #mark({ resource, type, props, opts }: pulumi.ResourceTransformationArgs) {
     if (!type.startsWith("kubernetes:")) return undefined;
     const { apiVersion, kind, metadata } = props;
     const { name, namespace, labels, annotations } = metadata;
     const version = versionOf(kind, annotations);
     this.#claimed.objects.set(resource, { apiVersion, kind, namespace, name, version });
-    if (version) this.#claimed.needs.push(...[opts.dependsOn ?? []].flat().filter(pulumi.Resource.isInstance));
+    if (version) this.goesBefore([opts.dependsOn ?? []].flat().filter(pulumi.Resource.isInstance));
     const marks = {
       labels: pulumi.all([labels, this.label]).apply(([own, label]) => ({ ...own, [CLAIM_LABEL]: label })),
       annotations: { ...annotations, [OWNER]: stackName(), [STACK]: stackId() },

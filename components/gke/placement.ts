@@ -38,11 +38,40 @@ export interface Placement {
    */
   readonly noticeSeconds?: number;
   /**
+   * The name of its `TpuNodePool`.
+   * @default none
+   */
+  readonly pool?: string;
+  /**
+   * The reservation of a pool that scales from zero, and so can leave its chips to pools of other shapes.
+   * @default none
+   */
+  readonly reservation?: string;
+  /**
+   * Its pool's `acceleratorNetworkProfile`.
+   * @default none
+   */
+  readonly networkProfile?: string;
+  /**
    * The stack that declares its pool or its cluster's limits. Policies count the slices of any other stack's jobs.
    * @default none
    */
   readonly stack?: string;
 }
+
+/** What keeps pods off a pool's nodes unless they tolerate it. */
+export interface Taint {
+  readonly key: string;
+  /**
+   * @default "true"
+   * @format verbatim
+   */
+  readonly value?: string;
+  /** @default "NoSchedule" */
+  readonly effect?: TaintEffect;
+}
+
+export type TaintEffect = "NoSchedule" | "PreferNoSchedule" | "NoExecute";
 
 /** A placement of plain values. */
 export interface ResolvedPlacement extends Placement {
@@ -88,6 +117,12 @@ function planPlacement(problems: Problems, args: PlacementArgs): ResolvedPlaceme
   return spec && plainPlacement(spec, provisioningSelector(spec, zone, args.workloadPolicy));
 }
 
+/** For pods whose queue finds their nodes. Kueue adds the rest of the selector as it admits them. */
+export function placementOfShape(problems: Problems, shape: Shape, prefix: string): ResolvedPlacement | undefined {
+  const spec = readSliceSpec(problems, shape, prefix);
+  return spec && { ...plainPlacement(spec, {}), capacity: undefined };
+}
+
 /** The slice of a placement that the user passed on, or wrote by hand. */
 export function readPlacement(problems: Problems, argument: string, placement: Placement): Slice | undefined {
   if (placement.shape && placement.resources) return problems.attempt(() => resolveSlice(placement.shape));
@@ -95,7 +130,10 @@ export function readPlacement(problems: Problems, argument: string, placement: P
 }
 
 /** Undefined unless its nodes are spot. */
-export function noticeOf({ capacity, noticeSeconds = POD_NOTICE_SECONDS }: Placement): number | undefined {
+export function noticeOf({
+  capacity,
+  noticeSeconds = POD_NOTICE_SECONDS,
+}: Pick<Placement, "capacity" | "noticeSeconds">): number | undefined {
   return capacity === "spot" ? noticeSeconds : undefined;
 }
 
@@ -125,8 +163,14 @@ export function provisioningSelector(
 }
 
 /** The placement of a pool or a cluster that this stack declares. */
-export function placementOf(spec: GkeSliceSpec, more: Record<string, string>): ResolvedPlacement {
-  return { ...plainPlacement(spec, more), stack: stackName() };
+export function placementOf(
+  spec: GkeSliceSpec,
+  more: Record<string, string>,
+  taints: readonly Taint[] = [],
+): ResolvedPlacement {
+  const plain = plainPlacement(spec, more);
+  const tolerations = [...plain.tolerations, ...taints.map((taint) => ({ ...taint, operator: "Equal" }))];
+  return { ...plain, tolerations, stack: stackName() };
 }
 
 function plainPlacement(

@@ -10,6 +10,7 @@ import { Defaults } from "../common/defaults";
 import { keepSpelling } from "../common/spelling";
 import { insideOf, isAutopilot, type ClusterAccess } from "./access";
 import type { CheckPlan } from "./check-plan";
+import { declareLockFile, lockFileVolume } from "./pod-lock-file";
 import { withDisk } from "./pod-place";
 import { bare, digestsOf, forPods, forUv, SEARCH_PATHS, TARGET, type PackageSources } from "./pod-settings";
 
@@ -54,6 +55,8 @@ export class PodSoftware {
   readonly identity: pulumi.Output<string>;
   /** What the agent needs to resolve the packages. Undefined for the user's own image. */
   readonly lock?: pulumi.Output<{ configMap: string; key: string; runtime: { findLinks: readonly string[] } }>;
+  /** The Secret with the runtime's `lockFile`, for the pods that resolve and install it. Both lists are empty without one. */
+  readonly lockFile: ReturnType<typeof lockFileVolume>;
   /** What the probe must find installed. */
   readonly versions: Readonly<Record<string, pulumi.Input<string>>>;
   /** What every pod with the agent in it needs to exist first. */
@@ -69,11 +72,21 @@ export class PodSoftware {
     defaultImage: DefaultImage,
     private readonly own?: OwnSecrets,
   ) {
-    const { image, env, indexUrl, extraIndexUrls = [], upgrade, ...typed } = plan.runtime;
+    const {
+      image,
+      env,
+      indexUrl,
+      extraIndexUrls = [],
+      upgrade,
+      lockFile: _path,
+      extras: _extras,
+      ...typed
+    } = plan.runtime;
     const { framework, version: today } = plan.resolved;
     const choices = { [framework]: { named: typed.version && today, fallback: today, among: plan.versions } };
     const version = new Defaults(`${scope.name}-defaults`, choices, scope.owner).get(framework);
-    const resolved = version.apply((version) => resolveRuntime({ ...typed, version }));
+    const { lockFile } = plan;
+    const resolved = version.apply((version) => (lockFile?.resolve ?? resolveRuntime)({ ...typed, version }));
     const base = image === undefined ? resolved.apply(({ python }) => pulumi.output(defaultImage(python))) : undefined;
     this.image = pulumi.output(image ?? base?.image ?? "");
     // An image is held only to a version that the user named.
@@ -93,7 +106,7 @@ export class PodSoftware {
     const wanted =
       base &&
       pulumi.all([resolved, base]).apply(([{ requirements, findLinks, python, asOf }, { pins = [] }]) => {
-        return { requirements: [...requirements, ...pins], findLinks, python, asOf, upgrade };
+        return { requirements: [...requirements, ...pins], findLinks, python, asOf, upgrade, ...lockFile?.wanted };
       });
     const sources = pulumi.output({ indexUrl, extraIndexUrls, env: this.variables }) as pulumi.Output<PackageSources>;
     const marks = pulumi
@@ -113,6 +126,7 @@ export class PodSoftware {
           runtime: { ...runtime, findLinks: runtime.findLinks.map(bare) },
         };
       });
+    this.lockFile = lockFileVolume(scope.base, lockFile);
     const sensitive = [...valuesOf(env), ...sensitiveInUrls([indexUrl, ...extraIndexUrls, ...(typed.findLinks ?? [])])];
     this.objects = this.declare(
       pulumi.all([sources, wanted?.findLinks]).apply(([known, links]) => forUv(known, links)),
@@ -173,13 +187,16 @@ export class PodSoftware {
     if (!this.lock) return { containers: [{ ...main, envFrom }], volumes };
     const mount = { name: "runtime", mountPath: TARGET };
     const lock = { configMapKeyRef: { name: this.lock.configMap, key: this.lock.key } };
-    const request = { role: "install", target: TARGET, findLinks: this.lock.runtime.findLinks };
+    const { findLinks } = this.lock.runtime;
+    const request = { role: "install", target: TARGET, findLinks, ...this.plan.lockFile?.wanted };
     const install = this.agent("install", request, [{ name: "PULUMI_TPU_LOCK", valueFrom: lock }]);
     const env = [...main.env, { name: "PYTHONPATH", value: TARGET }];
     return {
-      initContainers: [{ ...install, resources: this.withDisk(), volumeMounts: [mount] }],
+      initContainers: [
+        { ...install, resources: this.withDisk(), volumeMounts: [mount, ...this.lockFile.volumeMounts] },
+      ],
       containers: [{ ...main, envFrom, env, volumeMounts: [mount, ...(main.volumeMounts ?? [])] } as Container],
-      volumes: [{ name: mount.name, emptyDir: {} }, ...volumes],
+      volumes: [{ name: mount.name, emptyDir: {} }, ...this.lockFile.volumes, ...volumes],
     };
   }
 
@@ -197,6 +214,7 @@ export class PodSoftware {
     };
     return [
       new Secret(`${name}-agent`, { metadata: { name: `${base}-agent`, namespace }, stringData }, opts),
+      ...declareLockFile(this.scope, namespace, this.plan.lockFile),
       // The agent fills it, so that no preview has to wait for a lock.
       ...(this.lock ? [new ConfigMap(`${name}-lock`, { metadata: { name: `${base}-lock`, namespace } }, opts)] : []),
     ];

@@ -1,7 +1,10 @@
 import type * as pulumi from "@pulumi/pulumi";
 import type { QuotaOptions } from "../quota/options";
 import type { PodCheckArgs } from "./check-plan";
+import type { Taint } from "./placement";
 import type { GkeShape, SizeArgs } from "./slice-spec";
+
+export type NetworkProfile = "auto";
 
 export interface TpuNodePoolArgs extends GkeShape, SizeArgs, PodCheckArgs {
   /**
@@ -45,6 +48,29 @@ export interface TpuNodePoolArgs extends GkeShape, SizeArgs, PodCheckArgs {
    * @default none
    */
   readonly labels?: Readonly<Record<string, pulumi.Input<string>>>;
+  /**
+   * Kubernetes labels for the nodes.
+   * @default none
+   */
+  readonly nodeLabels?: Readonly<Record<string, string>>;
+  /**
+   * Kubernetes taints for the nodes. The pool's `placement` tolerates them.
+   * @default none but GKE's own for TPUs
+   * @example [{ key: "team", value: "vision" }]
+   */
+  readonly taints?: readonly Taint[];
+  /**
+   * Start containers before the whole of their image has come, if that is in Artifact Registry. A change makes the nodes
+   * again. Only `false` turns it off once it has been on.
+   * @default as the cluster has it
+   */
+  readonly imageStreaming?: boolean;
+  /**
+   * Have GKE give each v6e or TPU7x node the further networks that its machine has cards for, which speed up a job over
+   * several slices. Pods on the host's network can use them. A change replaces the pool.
+   * @default none: one network
+   */
+  readonly acceleratorNetworkProfile?: NetworkProfile;
   /**
    * A LocalQueue in `namespace` for the check to go through, in a cluster that demands one. A `TpuQueue` for this pool
    * comes after the check, and cannot be given.

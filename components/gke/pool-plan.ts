@@ -1,13 +1,13 @@
 import type * as gcp from "@pulumi/gcp";
-import { familyOf, MAX_GKE_NAME, needsWorkloadPolicy } from "../../catalog/gke";
+import { familyOf, MAX_GKE_NAME, mayHaveSecondNetwork, needsWorkloadPolicy } from "../../catalog/gke";
 import { list, quote, tidy, type Problems } from "../../catalog/problems";
 import { mayTakeDisk } from "../../catalog/storage";
 import { readZone, regionOf } from "../../catalog/zones";
 import { withDefaults } from "../../inputs/declaration";
-import { checkResourceLabels } from "../../inputs/labels";
+import { checkKubernetesLabels, checkResourceLabels } from "../../inputs/labels";
 import { planQuota } from "../quota/options";
 import { planCheck } from "./check-plan";
-import { readName, slug } from "./names";
+import { PLACING_KEYS, readName, slug } from "./names";
 import type { TpuNodePoolArgs } from "./pool-args";
 import { readSize, readSliceSpec, warnOfFlexStartZone, type GkeSliceSpec, type Size } from "./slice-spec";
 
@@ -27,6 +27,11 @@ export type PoolPlan = NonNullable<ReturnType<typeof planPool>>;
 /** `defaultName` is any text, from which a name is made if the user gave none. */
 export function planPool(problems: Problems, args: TpuNodePoolArgs, defaultName: string) {
   checkResourceLabels(problems, args.labels);
+  checkKubernetesLabels(problems, "nodeLabels", PLACING_KEYS, args.nodeLabels);
+  const taints = (args.taints ?? [])
+    .map((taint) => withDefaults("Taint", taint))
+    .sort((a, b) => a.key.localeCompare(b.key));
+  for (const { key, value } of taints) checkKubernetesLabels(problems, "taints", PLACING_KEYS, { [key]: value });
   const spec = readSliceSpec(problems, args);
   const size = readSize(problems, args);
   const zones = readZones(problems, args.zone, spec, size);
@@ -60,6 +65,10 @@ export function planPool(problems: Problems, args: TpuNodePoolArgs, defaultName:
     bootDiskType,
     bootDiskSizeGb,
     labels: args.labels,
+    nodeLabels: args.nodeLabels,
+    taints: taints.map(({ key, value, effect }) => ({ key, value, effect })),
+    imageStreaming: args.imageStreaming,
+    networkProfile: readNetworkProfile(problems, args, spec, zones),
     check,
     quota,
   };
@@ -84,6 +93,15 @@ function readZones(problems: Problems, typed: unknown, spec: GkeSliceSpec | unde
     );
   }
   return zones;
+}
+
+function readNetworkProfile(problems: Problems, args: TpuNodePoolArgs, { slice }: GkeSliceSpec, zones: string[]) {
+  const profile = args.acceleratorNetworkProfile;
+  if (profile && !mayHaveSecondNetwork(slice))
+    problems.add(`acceleratorNetworkProfile is only for v6e and TPU7x; remove it from this ${slice.generation} pool.`);
+  if (profile && zones.length > 1)
+    problems.add("acceleratorNetworkProfile needs a pool in one zone; make a TpuNodePool for each zone.");
+  return profile;
 }
 
 function readFlexStart(problems: Problems, args: TpuNodePoolArgs, { capacity }: GkeSliceSpec, size: Size) {

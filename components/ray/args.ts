@@ -1,11 +1,11 @@
-import type { PodIdentityArgs } from "../gke/buckets";
+import type * as pulumi from "@pulumi/pulumi";
+import type { PlaceArgs } from "../gke-jobs/through-queue";
 import type { PodCheckArgs } from "../gke/check-plan";
-import type { Placement } from "../gke/placement";
+import type { PodShapeArgs } from "../gke/pod-shape";
 import type { SizeArgs } from "../gke/slice-spec";
 
 /** Ray workers on slices of one shape, with a pod on each host. */
-export interface RayWorkers extends SizeArgs {
-  readonly placement: Placement;
+export interface RayWorkers extends PlaceArgs, SizeArgs {
   /**
    * The group's name. Each of its pods offers the Ray resource `group:<name>`.
    * @default the shape, such as "v5e-4x4"
@@ -29,9 +29,14 @@ export interface RayHead {
    * @format memory
    */
   readonly memory?: string;
+  /**
+   * A patch for the head, in place of the one that the workers get.
+   * @default the cluster's `podTemplate`
+   */
+  readonly podTemplate?: unknown;
 }
 
-export interface TpuRayClusterArgs extends PodCheckArgs, PodIdentityArgs {
+export interface TpuRayClusterArgs extends PodCheckArgs, PodShapeArgs {
   /** @example [{ placement: pool.placement }] */
   readonly workers: readonly RayWorkers[];
   /**
@@ -47,6 +52,13 @@ export interface TpuRayClusterArgs extends PodCheckArgs, PodIdentityArgs {
   readonly rayVersion?: string;
   /** @default 4 CPUs and 16Gi, on a node without TPUs */
   readonly head?: RayHead;
+  /**
+   * The `name` of a `TpuQueue`, or of any LocalQueue in `namespace`. Ray then holds its slices' quota until it is removed,
+   * and cannot autoscale. If the queue takes the slices back, Ray's jobs end.
+   * @default none: Ray takes its slices as soon as they are free
+   * @needsValue
+   */
+  readonly queue?: pulumi.Input<string>;
   /**
    * Let a change replace the pods even while jobs are running, which ends those jobs.
    * @default false: the deploy fails, and the pods are left alone

@@ -1,5 +1,6 @@
 import type * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
+import { KUEUE_LABELS } from "../../catalog/batch";
 import { digest } from "../../catalog/digest";
 import type { Problems } from "../../catalog/problems";
 import { DEFAULT_RAY, RAY_LIBRARIES, RAY_PORTS, rayImage } from "../../catalog/ray";
@@ -8,10 +9,11 @@ import { VERSIONS } from "../../google/objects";
 import type { DeviceReport } from "../../remote/report";
 import { planComponent, TpuComponent } from "../common/component";
 import { judgePlacement, requireWayIn, whenSuitable, type ClusterAccess, type LiveCluster } from "../gke/access";
-import { AgentJobs, announce, devicesOf, probeFor } from "../gke/agent-jobs";
+import { AgentJobs, announce, devicesOf, HOLD_WORKLOADS, probeFor } from "../gke/agent-jobs";
 import { judgeBuckets, meaningOfBuckets } from "../gke/buckets";
 import { declareIdentity } from "../gke/identity";
 import { checkPolicyInputs } from "../gke/check-plan";
+import { requireController } from "../gke/controllers";
 import { defaultNameOf, succeed } from "../gke/earlier-self";
 import { slug } from "../gke/names";
 import { claimFor } from "../gke/object-claim";
@@ -19,6 +21,7 @@ import { AGENT_SOURCE, podScope, PodSoftware, type PodScope } from "../gke/pod-r
 import { TARGET } from "../gke/pod-settings";
 import { CHECK_IS_OFF } from "../gke/slice-check";
 import { demandPolicyInputs } from "../gke-jobs/policy-inputs";
+import { throughQueue, type Queued } from "../gke-jobs/through-queue";
 import { kubernetes } from "../common/libraries";
 import { Barrier } from "../common/barrier";
 import { Defaults } from "../common/defaults";
@@ -61,12 +64,16 @@ export class TpuRayCluster extends TpuComponent {
       planRay(problems, args, defaultName),
     );
     args = planned.args;
-    const { plan } = planned;
+    const subject = `TpuRayCluster "${name}"`;
+    const demands = planned.plan.groups.map((group) => ({ ...group, slices: group.maxSlices }));
+    const queued = throughQueue(() => this, subject, args, demands);
+    const plan = { ...planned.plan, check: { ...planned.plan.check, namespace: queued.namespace } };
     const { namespace, verify } = plan.check;
+    const isQueued = plan.queue !== undefined;
     const object = { apiVersion: RAY_API, kind: "RayCluster", namespace, name: plan.name };
     const succession = succeed("TpuRayCluster", name, { ...object, cluster: args.cluster }, opts);
-    super(planned, policyInputs(plan, args.cluster), succession.opts);
-    requireWayIn(this, `TpuRayCluster "${name}"`, args.cluster);
+    super(planned, policyInputs(plan, args.cluster, queued), succession.opts);
+    requireWayIn(this, subject, args.cluster);
     const scope = podScope(this, name, `${plan.name}-ray`, args.cluster);
     const choices = { ray: { named: plan.rayVersion, fallback: DEFAULT_RAY } };
     const rayVersion = new Defaults(`${name}-ray-defaults`, choices, this).get("ray");
@@ -74,7 +81,7 @@ export class TpuRayCluster extends TpuComponent {
     const { serviceAccount, resources } = declareIdentity(scope, plan, args.cluster, args.serviceAccount);
     const token = declareToken(scope, plan);
     const kept = podsOf(scope, plan, software, serviceAccount);
-    const pods = whenSuitable(this, `TpuRayCluster "${name}"`, args.cluster, kept.pods, (problems, live) =>
+    const pods = whenSuitable(this, subject, args.cluster, kept.pods, (problems, live) =>
       checkCluster(problems, live, plan),
     );
 
@@ -95,6 +102,7 @@ export class TpuRayCluster extends TpuComponent {
       [
         { apiGroups: ["batch"], resources: ["jobs"], resourceNames: [prepare, check], verbs: ["get", "patch"] },
         { apiGroups: ["ray.io"], resources: ["rayclusters"], resourceNames: [plan.name], verbs: ["get"] },
+        ...(isQueued ? [HOLD_WORKLOADS] : []),
       ],
       tokenVariables(plan),
     );
@@ -123,11 +131,13 @@ export class TpuRayCluster extends TpuComponent {
       { metadata: { name: plan.name, namespace }, spec: networkPolicySpec(plan.name) },
       scope.opts,
     );
-    const dependsOn = [prepared, guard, ...software.declareVariables([prepared]), ...resources];
-    const spec = rayClusterSpec({ plan, software, serviceAccount, rayVersion, isAutopilot: scope.isAutopilot });
+    const kueue = isQueued ? requireController(this, name, args.cluster, "kueue") : [];
+    const dependsOn = [prepared, guard, ...software.declareVariables([prepared]), ...resources, ...kueue];
+    const { isAutopilot } = scope;
+    const spec = rayClusterSpec({ plan, software, serviceAccount, rayVersion, isAutopilot, offers: queued.offers });
     const claimed = { ...scope, opts: { ...scope.opts, ...claim.optionsForEntry() } };
-    // The check does its own waiting, and can say what held things up.
-    const head = verify.enabled ? {} : waitForHead(this, args.cluster, object, verify.timeoutSeconds);
+    // The check does its own waiting, and can say what held things up. A wait in a queue may have no end.
+    const head = verify.enabled || isQueued ? {} : waitForHead(this, args.cluster, object, verify.timeoutSeconds);
     this.rayCluster = declareRayCluster(claimed, plan, head, pods, spec, dependsOn);
 
     const groups = plan.groups.filter(({ maxSlices }) => maxSlices > 0);
@@ -170,15 +180,29 @@ export class TpuRayCluster extends TpuComponent {
 }
 
 /** The plan as policies see it. */
-function policyInputs({ groups, check }: RayPlan, cluster: ClusterAccess): pulumi.Inputs {
+function policyInputs(
+  { groups, check, queue }: RayPlan,
+  cluster: ClusterAccess,
+  { isOurs, offers }: Queued,
+): pulumi.Inputs {
   const workers = groups.map(({ name, slice, minSlices, maxSlices }) => ({
     name,
     slice,
     minSlices,
     slices: maxSlices,
   }));
-  const demands = groups.map((group) => ({ ...group, slices: group.maxSlices }));
-  return { workers, ...checkPolicyInputs(check), ...demandPolicyInputs(cluster, demands) };
+  const demands = groups.map((group, at) => ({
+    ...group,
+    // A queue of this stack has been counted with all that it can give.
+    slices: isOurs.apply((isCounted) => (isCounted ? 0 : group.maxSlices)),
+    offered: group.isOpen ? offers[at] : undefined,
+  }));
+  return {
+    workers,
+    ...checkPolicyInputs(check),
+    ...demandPolicyInputs(cluster, demands),
+    hasQueue: queue !== undefined,
+  };
 }
 
 function checkCluster(problems: Problems, live: LiveCluster, { groups, buckets, head }: RayPlan): void {
@@ -200,15 +224,29 @@ function softwareFor(scope: PodScope, { check }: RayPlan, rayVersion: pulumi.Out
 
 /**
  * A digest of the arguments that shape the pods, and the order of the groups that went into it. Counts are not among
- * those arguments, nor is how this package writes a pod.
+ * those arguments, unless a queue has admitted them, nor is how this package writes a pod.
  */
 function podsOf({ name, owner }: PodScope, plan: RayPlan, software: PodSoftware, serviceAccount: pulumi.Input<string>) {
+  const { queue, volumes, podLabels, podTemplate, headTemplate } = plan;
+  const later = { queue, volumes, podLabels, podTemplate, headTemplate };
   const groups = plan.groups.map(
     ({ name, placement: { nodeSelector, tolerations, resources }, multislice, maxSlices }) => {
-      return { name, nodeSelector, tolerations, resources, joined: multislice && maxSlices };
+      return {
+        name,
+        nodeSelector,
+        tolerations,
+        resources,
+        joined: multislice && maxSlices,
+        ...(queue && { maxSlices }),
+      };
     },
   );
-  const buckets = plan.buckets.map(({ bucket, path, readOnly }) => ({ bucket, path, readOnly }));
+  const buckets = plan.buckets.map(({ bucket, path, readOnly, mountOptions }) => ({
+    bucket,
+    path,
+    readOnly,
+    ...(mountOptions.length > 0 && { mountOptions }),
+  }));
   const parts = {
     software: software.identity,
     head: plan.head,
@@ -216,6 +254,8 @@ function podsOf({ name, owner }: PodScope, plan: RayPlan, software: PodSoftware,
     groups,
     buckets,
     serviceAccount,
+    // Clusters were deployed before these arguments existed, so they count only while one is set.
+    ...(Object.values(later).some(Boolean) && { later: pulumi.unsecret(markOf(later)) }),
   };
   const meaning = {
     ...parts,
@@ -243,7 +283,8 @@ function declareRayCluster(
     "pulumi.com/patchForce": "true",
     ...head.annotations,
   };
-  const metadata = { name: plan.name, namespace: plan.check.namespace, annotations };
+  const labels = plan.queue ? { [KUEUE_LABELS.queue]: plan.queue } : undefined;
+  const metadata = { name: plan.name, namespace: plan.check.namespace, labels, annotations };
   const patience = `${plan.check.verify.timeoutSeconds}s`;
   return new (kubernetes().apiextensions.CustomResource)(
     name,
@@ -251,6 +292,8 @@ function declareRayCluster(
     {
       ...opts,
       dependsOn,
+      // Kueue edits the spec as it admits the cluster, and would queue it again for any edit of ours.
+      ignoreChanges: plan.queue ? ["spec"] : undefined,
       replaceOnChanges: [`metadata.annotations["${PODS}"]`],
       deleteBeforeReplace: true,
       hooks: head.hooks,

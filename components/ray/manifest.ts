@@ -3,17 +3,20 @@ import type * as k8s from "@pulumi/kubernetes";
 import type * as pulumi from "@pulumi/pulumi";
 import { METRICS_PORT } from "../../catalog/gke";
 import { KEEP_CHIPS_VISIBLE, RAY_PORTS } from "../../catalog/ray";
-import { bucketAnnotations, bucketVolumes } from "../gke/buckets";
+import type { OfferedSlices } from "../../google/queues";
+import { tolerationsWith } from "../gke-jobs/through-queue";
 import { OURS } from "../gke/names";
-import { selectorIn } from "../gke/pod-place";
+import { patched } from "../gke/pod-patch";
+import { ownCapacityOnly, selectorIn } from "../gke/pod-place";
 import type { PodSoftware } from "../gke/pod-runtime";
+import { podParts } from "../gke/pod-shape";
 import { tokenVariables } from "./token";
-import type { Group, RayPlan } from "./plan";
+import { CONTAINERS, type Group, type RayPlan } from "./plan";
 
 /** Pods in the namespace that have this label, with the RayCluster's name as its value, may reach it. */
 export const CLIENT_LABEL = `${OURS}/ray-client`;
 
-const HEAD = "ray-head";
+const { head: HEAD, worker: WORKER } = CONTAINERS;
 
 interface Parts {
   readonly plan: RayPlan;
@@ -21,6 +24,8 @@ interface Parts {
   readonly serviceAccount: pulumi.Input<string>;
   readonly rayVersion: pulumi.Input<string>;
   readonly isAutopilot: pulumi.Output<boolean>;
+  /** For each group. */
+  readonly offers: readonly pulumi.Output<OfferedSlices[]>[];
 }
 
 export function isAutoscaled({ groups }: RayPlan): boolean {
@@ -40,13 +45,17 @@ export function rayClusterSpec(parts: Parts): pulumi.Inputs {
       rayStartParams: { "dashboard-host": "0.0.0.0" },
       template: podTemplate(parts, HEAD, { requests: { cpu, memory }, limits: { cpu, memory } }, [], {}),
     },
-    workerGroupSpecs: plan.groups.map((group) => workerGroup(parts, group)),
+    workerGroupSpecs: plan.groups.map((group, at) => workerGroup(parts, group, parts.offers[at])),
   };
 }
 
 /** KubeRay's replicas are slices. */
-function workerGroup(parts: Parts, { name, slice, placement, minSlices, maxSlices, autoscaled, multislice }: Group) {
-  const { tolerations, resources } = placement;
+function workerGroup(parts: Parts, group: Group, offers?: pulumi.Output<OfferedSlices[]>) {
+  const { name, slice, placement, minSlices, maxSlices, autoscaled, multislice } = group;
+  const isQueued = offers && parts.plan.queue !== undefined;
+  const tolerations = isQueued ? tolerationsWith(placement, offers) : placement.tolerations;
+  // GKE's webhook writes its own affinity into the pods, to keep each replica on one slice. Kueue reads this one.
+  const affinity = isQueued ? ownCapacityOnly(placement) : undefined;
   const nodeSelector = selectorIn(parts.isAutopilot, placement.nodeSelector);
   // Ray counts a TPU7x host's eight devices, so it would take a task with all four chips for one with half of them.
   const isMiscounted = slice.generation === "tpu7x" && !(KEEP_CHIPS_VISIBLE in parts.plan.check.resolved.env);
@@ -63,8 +72,7 @@ function workerGroup(parts: Parts, { name, slice, placement, minSlices, maxSlice
     maxReplicas: maxSlices,
     // KubeRay hands this to a shell. Left to count for itself, Ray would take TPU7x's devices for chips.
     rayStartParams: { resources: `'${JSON.stringify({ TPU: slice.chipsPerHost, [`group:${name}`]: 1 })}'` },
-    // No affinity, as GKE's webhook writes its own to keep each replica on one slice.
-    template: podTemplate(parts, "ray-worker", resources, env, { nodeSelector, tolerations }),
+    template: podTemplate(parts, WORKER, placement.resources, env, { nodeSelector, tolerations, affinity }),
   };
 }
 
@@ -75,7 +83,10 @@ function podTemplate(
   env: k8s.types.input.core.v1.EnvVar[],
   where: Partial<k8s.types.input.core.v1.PodSpec>,
 ) {
-  const { volumes, volumeMounts } = bucketVolumes(software.scope, plan.buckets, serviceAccount === plan.name);
+  const { volumes, volumeMounts, labels, ...parts } = podParts(software.scope, plan, {
+    isOwnAccount: serviceAccount === plan.name,
+    hasChips: name !== HEAD,
+  });
   const container = {
     name,
     image: software.image,
@@ -94,10 +105,10 @@ function podTemplate(
   const annotations = {
     // Otherwise GKE may evict the head, and with it every job, to remove a node that looks underused.
     ...(name === HEAD && { "cluster-autoscaler.kubernetes.io/safe-to-evict": "false" }),
-    ...bucketAnnotations(software.scope, plan.buckets, name !== HEAD),
+    ...parts.annotations,
   };
-  return {
-    ...(Object.keys(annotations).length > 0 && { metadata: { annotations } }),
+  const template = {
+    ...((Object.keys(annotations).length > 0 || labels) && { metadata: { annotations, labels } }),
     spec: {
       ...software.around(container, volumes),
       ...where,
@@ -106,6 +117,7 @@ function podTemplate(
       ...(isAutoscaled(plan) && { restartPolicy: "Never" }),
     },
   };
+  return patched(template, name === HEAD ? plan.headTemplate : plan.podTemplate, name);
 }
 
 /** Lets in Ray's own pods, labelled clients and metrics collectors. Port-forwarding is not affected. */

@@ -1,29 +1,36 @@
 import { generalMachine, leftForPods, readCpus, readMemory } from "../../catalog/machines";
 import { list, quote, tidy, type Problems } from "../../catalog/problems";
 import { MAX_MULTI_HOST_RAY_NAME, MAX_RAY_NAME, RAY_PYTHONS } from "../../catalog/ray";
-import type { Slice } from "../../catalog/shapes";
 import { withDefaults } from "../../inputs/declaration";
-import { readBuckets } from "../gke/buckets";
+import { checkQueueName, readPlace, type Place } from "../gke-jobs/through-queue";
 import { planCheck } from "../gke/check-plan";
 import { readName, slug } from "../gke/names";
-import { checkSliceCount, readPlacement, type Placement } from "../gke/placement";
+import { checkSliceCount } from "../gke/placement";
+import { OWN_LABELS, readPatch } from "../gke/pod-patch-rules";
+import { planPodShape } from "../gke/pod-shape";
 import { readSize, type Size } from "../gke/slice-spec";
 import type { RayHead, RayWorkers, TpuRayClusterArgs } from "./args";
 
 /** A worker's host name is the group's with its slice and host after it, in 63 characters. */
 const MAX_GROUP_NAME = 40;
 
-export interface Group extends Size {
+export const CONTAINERS = { head: "ray-head", worker: "ray-worker" } as const;
+const PATCH_RULES = {
+  containers: Object.values(CONTAINERS),
+  // GKE's webhook passes over a pod whose name label is not KubeRay's.
+  labels: new RegExp(`${OWN_LABELS.source}|^app\\.kubernetes\\.io/name$`),
+};
+
+export interface Group extends Place, Size {
   readonly name: string;
-  readonly slice: Slice;
-  readonly placement: Placement;
   readonly multislice: boolean;
 }
 
 export type RayPlan = ReturnType<typeof planRay>;
 
 export function planRay(problems: Problems, args: TpuRayClusterArgs, componentName: string) {
-  const groups = readGroups(problems, args.workers);
+  const groups = readGroups(problems, args.workers, args.queue);
+  checkQueueName(problems, args.queue);
   const shapes = groups.map(({ slice }) => slice);
   const check = planCheck(problems, args, shapes);
   const python = check.resolved?.python.split(".", 2).join(".");
@@ -32,11 +39,16 @@ export function planRay(problems: Problems, args: TpuRayClusterArgs, componentNa
       `Ray has no image with Python ${python}; use a runtime for ${list(RAY_PYTHONS)}, or give runtime.image.`,
     );
   }
+  const shape = planPodShape(problems, args, PATCH_RULES);
+  const ofHead = args.head?.podTemplate;
   return {
     name: readRayName(problems, args.name ?? slug(componentName), groups),
     rayVersion: readRayVersion(problems, args.rayVersion),
     head: readHead(problems, args.head),
-    buckets: readBuckets(problems, args.buckets),
+    ...shape,
+    headTemplate:
+      ofHead === undefined ? shape.podTemplate : readPatch(problems, "head.podTemplate", ofHead, PATCH_RULES),
+    queue: args.queue,
     replaceWhenBusy: withDefaults("TpuRayClusterArgs", args).replaceWhenBusy,
     groups,
     check,
@@ -81,21 +93,24 @@ export function warnOfLargeHead(problems: Problems, head: RayPlan["head"], machi
   );
 }
 
-function readGroups(problems: Problems, typed: readonly RayWorkers[]): Group[] {
+function readGroups(problems: Problems, typed: readonly RayWorkers[], queue: unknown): Group[] {
   if (typed.length === 0) {
     return problems.add("workers is not a list of groups; write [{ placement: pool.placement }].") ?? [];
   }
-  const groups = typed.flatMap((workers, index) => readGroup(problems, workers, `workers[${index}].`) ?? []);
+  const groups = typed.flatMap((workers, index) => readGroup(problems, workers, queue, `workers[${index}].`) ?? []);
   const twice = groups.find(({ name }, index) => groups.findIndex((other) => other.name === name) < index);
   if (twice) problems.add(`workers has two groups named "${twice.name}"; give each its own name.`);
   return groups;
 }
 
-function readGroup(problems: Problems, workers: RayWorkers, prefix: string): Group | undefined {
-  const { placement, multislice } = withDefaults("RayWorkers", workers);
-  const slice = readPlacement(problems, `${prefix}placement`, placement);
-  if (!slice) return undefined;
+function readGroup(problems: Problems, workers: RayWorkers, queue: unknown, prefix: string): Group | undefined {
+  const { multislice } = withDefaults("RayWorkers", workers);
+  const place = readPlace(problems, workers, queue, prefix);
+  if (!place) return undefined;
+  const { placement, slice } = place;
   const size = readSize(problems, workers, prefix);
+  if (size.autoscaled && queue !== undefined)
+    problems.add(`${prefix}autoscaling does not go with queue, which admits a fixed number of slices; give slices.`);
   checkSliceCount(
     problems,
     `${prefix}${size.autoscaled ? "autoscaling.maxSlices" : "slices"}`,
@@ -113,5 +128,5 @@ function readGroup(problems: Problems, workers: RayWorkers, prefix: string): Gro
     workers.name ?? `${slice.generation}-${slice.topology}`,
     MAX_GROUP_NAME,
   );
-  return { ...size, name: name ?? prefix, slice, placement, multislice };
+  return { ...size, ...place, name: name ?? prefix, multislice };
 }

@@ -3,7 +3,6 @@ import { digest } from "../../catalog/digest";
 import type { Framework } from "../../catalog/framework-pins";
 import { Problems } from "../../catalog/problems";
 import { meaningOf } from "../../inputs/packages";
-import { packageName } from "../../inputs/requirement";
 import { withFit } from "../../inputs/resolve-runtime";
 import { pinRuntime } from "../../inputs/runtime";
 import { readUrl } from "../../inputs/urls";
@@ -17,6 +16,7 @@ import { urnOf, valueOf } from "../common/outputs";
 import { Defaults } from "../common/defaults";
 import { entryAddress } from "../common/entry-claim";
 import { keepSpelling } from "../common/spelling";
+import { loosened } from "./lock-file";
 import { describeChanges, Pins } from "./pins";
 import type { RuntimeArgs, RuntimePlan } from "./plan";
 
@@ -152,11 +152,6 @@ export function prepareLock(
     };
   }
   return { resolving: urnOf(pins.urn), on };
-}
-
-/** A package that comes from a URL keeps its extras and loses its version. Its libtpu then comes by the extra. */
-function loosened(requirement: string, unpinned: readonly string[]): string {
-  return unpinned.includes(packageName(requirement)) ? requirement.replace(/==.*/, "") : requirement;
 }
 
 /** Beside `packages`, the arguments that are among the lock's triggers as they were typed. */

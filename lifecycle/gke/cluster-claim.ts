@@ -30,6 +30,8 @@ export interface ClusterClaimInputs {
   readonly system: SystemPoolWanted;
   /** The limits of auto-provisioning, if that is on. */
   readonly limits?: readonly Limit[];
+  /** The names of the optional settings that are on. */
+  readonly options: readonly string[];
 }
 
 /** Google gives the number as text. */
@@ -44,6 +46,8 @@ export interface ClusterClaimProps extends ClusterClaimInputs, ForcedUpdate {
   readonly home?: string;
   /** Set once a service account has been given, so that taking it away must ask for the project's own. */
   readonly hadAccount?: boolean;
+  /** The `options` of all the deploys of this cluster. */
+  readonly everSet?: readonly string[];
   /** Whether upgrades are held back by default. A cluster that an earlier release made goes on as it was. */
   readonly holdsUpgrades?: boolean;
   /** The system pool's. */
@@ -71,6 +75,7 @@ async function check(olds: Partial<ClusterClaimProps>, news: ClusterClaimProps) 
   const inputs = {
     ...news,
     hadAccount: olds.hadAccount || news.hasAccount,
+    everSet: [...new Set([...(olds.everSet ?? []), ...news.options])].sort(),
     machineType: news.system.machineType,
     holdsUpgrades: olds.holdsUpgrades ?? !olds.path,
   };
@@ -95,8 +100,10 @@ async function check(olds: Partial<ClusterClaimProps>, news: ClusterClaimProps) 
   if (!live) thisRun.findDead(path);
   inputs.holdsUpgrades = olds.holdsUpgrades === true || !stays;
   const landlord = { google: news.google, cluster: home ?? path, stack: news.stack };
-  if (live && (!stays || asksToReplace(nameOf(news.component))))
-    await requireVacant(landlord, {}, `Replacing the cluster ${home}`);
+  const isNew = !stays || asksToReplace(nameOf(news.component));
+  if (live && isNew) await requireVacant(landlord, {}, `Replacing the cluster ${home}`);
+  // A new cluster has nothing to turn off, and Google's provider crashes if it is made with an empty security group.
+  if (isNew) inputs.everSet = news.options.toSorted();
 
   const pool =
     stays && !news.autopilot ? await readPool(connect(news.google), `${path}/nodePools/${SYSTEM_POOL}`) : undefined;
@@ -111,18 +118,23 @@ async function check(olds: Partial<ClusterClaimProps>, news: ClusterClaimProps) 
   if (problem) return refusal("", problem);
   if (warning || (pool && asksToReplace(news.system.resourceName)))
     await requireVacant(landlord, { pools: [SYSTEM_POOL] }, "This change to the system pool");
+  // Source: GKE's page how-to/persistent-volumes/lustre-csi-driver-new-volume.
+  const addsLustre = stays && news.options.includes("lustre") && !olds.options?.includes("lustre");
+  if (addsLustre) await requireVacant(landlord, {}, "Adding the Lustre driver");
+  const lustre = addsLustre && "For the Lustre driver GKE may make the nodes again, which ends their pods.";
   const replaced = `The cluster ${home} will be replaced, with all its pools and pods: ${changes.join("; ")}.`;
   // The saved limits come first, or limits that a transform has raised would seem to shrink in every preview.
   const shrinks = live && shrinkWarning(olds.limits ?? live.autoscaling?.resourceLimits, news.limits);
-  const note = changes.length > 0 ? replaced : [warning, shrinks].filter(Boolean).join("\n");
+  const note = changes.length > 0 ? replaced : [warning, shrinks, lustre].filter(Boolean).join("\n");
   return { inputs: { ...inputs, machineType, ...(home && { home }), ...(note && { note, ...forceUpdate() }) } };
 }
 
-type Outputs = Pick<ClusterClaimProps, "hadAccount" | "machineType" | "holdsUpgrades" | "flag">;
+type Outputs = Pick<ClusterClaimProps, "hadAccount" | "everSet" | "machineType" | "holdsUpgrades" | "flag">;
 
-const outputsOf = ({ hadAccount, machineType, holdsUpgrades, flag }: ClusterClaimProps) => ({
+const outputsOf = ({ hadAccount, everSet, machineType, holdsUpgrades, flag }: ClusterClaimProps) => ({
   holdsUpgrades,
   hadAccount,
+  everSet,
   machineType,
   ...(flag && { flag }),
 });
@@ -132,7 +144,8 @@ export const clusterClaimProvider: Provider<ClusterClaimProps, Outputs> = {
     check(olds, news).catch((error: unknown) => refusal("", wordsFor(Failure.from(error), "cluster"))),
   diff: async (_id, olds, news) => ({
     changes:
-      changed(olds, outputsOf(news), news.flag ? ["flag"] : ["hadAccount", "machineType", "holdsUpgrades"]).length > 0,
+      changed(olds, outputsOf(news), news.flag ? ["flag"] : ["hadAccount", "everSet", "machineType", "holdsUpgrades"])
+        .length > 0,
   }),
   create: async (inputs) => ({ id: "cluster", outs: outputsOf(inputs) }),
   update: async (_id, _olds, news) => ({ outs: outputsOf(news) }),

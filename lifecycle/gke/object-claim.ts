@@ -28,6 +28,8 @@ export interface ObjectClaimInputs {
   /** Set if the user has their own way to the cluster, which Google's credentials may not open. */
   readonly isBestEffort?: boolean;
   readonly naming?: Naming;
+  /** The argument that names the objects, if that is not `name`. */
+  readonly argument?: string;
 }
 
 /** With what `check` fills in. */
@@ -99,7 +101,14 @@ async function check(olds: Partial<ObjectClaimProps>, news: ObjectClaimProps) {
   if (!isKnown([news.google, cluster])) return { inputs: checked(inputs) };
 
   const inherited = wanted.some((object) => saved?.some((entry) => isEntryOf(entry, object)));
-  const knowledge = { label, stack: owner.stack, saved, inherited, override: isOverridden("owner") };
+  const knowledge = {
+    label,
+    stack: owner.stack,
+    saved,
+    inherited,
+    override: isOverridden("owner"),
+    argument: news.argument,
+  };
   const judged = (await look(news, named, former)).map((seen) => ({ ...seen, verdict: judgeObject(seen, knowledge) }));
   // The JobSet or the RayCluster says most about a clash.
   for (const { verdict } of judged.toSorted((a, b) => Number(!a.object.version) - Number(!b.object.version)))

@@ -30,6 +30,8 @@ export interface Knowledge {
   /** Set if the component was deployed before objects had marks. */
   readonly inherited: boolean;
   readonly override: boolean;
+  /** The argument that names the objects. */
+  readonly argument?: string;
 }
 
 /** "adopt" brings it into the state, "remove" clears it away first, and "forget" ends the claim on its name. */
@@ -39,7 +41,8 @@ export function isEntryOf({ type, id }: StateResource, object: ObjectName): bool
   return type.startsWith("kubernetes:") && type.endsWith(`:${object.kind}`) && id === idOf(object);
 }
 
-export function judgeObject(sighting: Sighting, { label, stack, saved, inherited, override }: Knowledge): Verdict {
+export function judgeObject(sighting: Sighting, knowledge: Knowledge): Verdict {
+  const { label, stack, saved, inherited, override, argument = "name" } = knowledge;
   const { object, live, isWanted } = sighting;
   const mark = claimOf(live);
   const isSaved = saved?.some((entry) => isEntryOf(entry, object) && !entry.pendingReplacement);
@@ -56,7 +59,7 @@ export function judgeObject(sighting: Sighting, { label, stack, saved, inherited
   if (isSaved) return { refusal: `${what} now belongs to ${whose}. ${leave}, and then add it under another name.` };
   const fix = whose.endsWith(` ${stack}`)
     ? "If this component made it under an earlier name or parent, give it an alias. Otherwise give it another `name`."
-    : "Give this component another `name`.";
+    : `Give this component another \`${argument}\`.`;
   const force = mark ? " To end that owner's work and take the name, set PULUMI_TPU_OVERRIDE=owner." : "";
   return { refusal: `${what} exists and is not this component's: it belongs to ${whose}. ${fix}${force}` };
 }

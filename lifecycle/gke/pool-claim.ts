@@ -140,7 +140,7 @@ async function whenReplaced(
   const entry = state?.entry;
   if (entry?.retainOnDelete && inputs.pools.includes(path))
     return refusal("", retainedInTheWay(`The pool "${nameOf(path)}"`).message);
-  const note = `The pool "${nameOf(path)}" will be replaced, which ends its pods, and new nodes may be hard to get: its name, shape, zone, capacity or service account has changed.`;
+  const note = `The pool "${nameOf(path)}" will be replaced, which ends its pods, and new nodes may be hard to get: its name, shape, zone, capacity, networks or service account has changed.`;
   notes.set(address.urn, entry?.retainOnDelete ? {} : { note });
   // A pool that is under the claim's URN is replaced there, or its entry's delete would hit its successor.
   if (state?.stale && entry) inputs = { ...inputs, entry: keepEntry({ drops: 0 }, state, path) };

@@ -36,12 +36,14 @@ export interface TenancyProps extends Landlord, Premises, Checked {
 const MOST_NAMED = 5;
 
 export function unreadable(cluster: string, { parts }: Failure): Failure {
+  const fix =
+    parts.code === 403
+      ? "Get the gcp provider's account that right. A queue's members have it in that queue's namespace alone."
+      : "See that this machine reaches its control plane, and is among any authorizedNetworks.";
   return new Failure({
     kind: "gke-unreadable",
     evidence: `The cluster ${cluster} could not be read: ${parts.evidence}`,
-    fix:
-      "See that this machine reaches its control plane, and that the gcp provider's account may read what is in it. " +
-      "To go on without a look, set PULUMI_TPU_OVERRIDE=unreachable.",
+    fix: `${fix} To go on without a look, set PULUMI_TPU_OVERRIDE=unreachable.`,
   });
 }
 

@@ -33,6 +33,7 @@ const READERS: Readonly<Record<string, Reader>> = {
 /** Components that always show `runtime` to policies, and those that only check. */
 const INSTALLERS = /^tpu:index:(TpuVm|TpuRuntime|TpuNodePool|TpuRayCluster|TpuJob)$/;
 const CHECKERS = /^tpu:index:(DeviceCheck|SoftSlices)$/;
+const QUEUED = /^tpu:index:(TpuJob|TpuRayCluster)$/;
 
 const REFERRED_TO = /^gcp:.*(:Cluster|InstanceTemplate|InstanceGroupManager)$|^tpu:index:TpuWatcher$/;
 
@@ -59,6 +60,7 @@ export function subjectOf(resource: Resource, neighbours: Neighbours): Subject |
       return hidden ? cannotTell(HIDDEN) : (props.autoRelease ?? {});
     },
     watcher: () => neighbours.ofType("tpu:index:TpuWatcher")?.props,
+    ...(QUEUED.test(type) && { hasQueue: () => (hidden ? cannotTell(HIDDEN) : props.hasQueue === true) }),
     tpus: () => (isSearchedFor(resource, neighbours) ? [] : (read?.(resource, neighbours) ?? [])),
     google: () => settingsOf(resource),
   };

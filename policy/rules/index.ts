@@ -3,6 +3,7 @@ import { allowedCapacity, allowedRegions, allowedTypes } from "./allowed";
 import { autoRelease } from "./auto-release";
 import { noPublicAddresses, pinnedRuntime, requiredLabels, verificationEnabled } from "./hygiene";
 import { liveQuota } from "./live-quota";
+import { requireQueue } from "./queue";
 import { runBudget } from "./run-budget";
 import { maxChipsPerSlice, maxChipsPerStack, maxHourlyCost } from "./size";
 
@@ -20,4 +21,5 @@ export const RULES: readonly Rule[] = [
   verificationEnabled,
   autoRelease,
   runBudget,
+  requireQueue,
 ];

@@ -14,6 +14,7 @@ const NEEDS: readonly [call: RegExp, roles: readonly string[]][] = [
   [/^GET \/secretmanager\/.*:access$/, ["secretmanager.secretAccessor"]],
   [/^POST \/logging\/.*:write$/, ["logging.logWriter"]],
   [/^POST \/logging\/.*:list$/, ["logging.viewer"]],
+  [/^GET \/container\/.*\/clusters\/[^/]+$/, ["container.clusterViewer"]],
   [/^GET \/serviceusage\//, ["serviceusage.serviceUsageViewer"]],
   [/^(GET \/tpu\/|POST \/tpu\/.*:getGuestAttributes$)/, ["tpu.admin", "tpu.viewer"]],
   [/^\w+ \/tpu\//, ["tpu.admin"]],
@@ -53,10 +54,18 @@ function admit(cloud: Cloud, email: string, { method, path, params, body }: ApiR
   );
 }
 
+const accounts = new WeakMap<Cloud, [token: string, email: string][]>();
+
+/** The tokens that `tokenFor` has given so far, with their accounts. */
+export function accountTokens(cloud: Cloud): [token: string, email: string][] {
+  return accounts.get(cloud) ?? [];
+}
+
 /** A token with which every call is held to that account's roles. */
 export function tokenFor(cloud: Cloud, email: string): string {
   const token = randomBytes(24).toString("hex");
   cloud.api.tokens.add(token);
+  accounts.set(cloud, [...accountTokens(cloud), [token, email]]);
   cloud.api.guards.push((request) => {
     if (request.headers.authorization === `Bearer ${token}`) admit(cloud, email, request);
   });

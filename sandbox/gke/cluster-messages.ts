@@ -30,6 +30,14 @@ function admitAutoscaling(scaling: Json = {}): Json {
   return { autoscalingProfile: "BALANCED", ...scaling, resourceLimits };
 }
 
+/** Who may reach the control plane is kept, and not enforced. */
+function admitEndpoints(endpoints: Json): Json {
+  const { enablePublicEndpoint, authorizedNetworksConfig } = endpoints?.ipEndpointsConfig ?? {};
+  if (enablePublicEndpoint === false && !authorizedNetworksConfig?.enabled)
+    refuse("'enable_master_authorized_networks' should be enabled if private endpoint is enabled.");
+  return endpoints;
+}
+
 /** The full names of a new cluster's network and subnet. */
 function admitNetwork(cloud: Cloud, project: string, location: string, sent: Json): Json {
   const network = networkName(sent.network, project);
@@ -66,6 +74,7 @@ export function newCluster(cloud: Cloud, name: string, sent: Json): Json {
     subnetwork: networkConfig.subnetwork.split("/").at(-1),
     networkConfig,
     autoscaling,
+    controlPlaneEndpointsConfig: admitEndpoints(sent.controlPlaneEndpointsConfig),
     currentMasterVersion: versionFor(sent.initialClusterVersion ?? ""),
     masterAuth: undefined,
     endpoint,
@@ -79,6 +88,9 @@ const UPDATES: Readonly<Record<string, (value: Json, spec: Json) => Json>> = {
   desiredClusterAutoscaling: (scaling, { autoscaling: { autoprovisioningNodePoolDefaults } }) => ({
     autoscaling: admitAutoscaling({ autoprovisioningNodePoolDefaults, ...scaling }),
   }),
+  desiredAuthenticatorGroupsConfig: (authenticatorGroupsConfig) => ({ authenticatorGroupsConfig }),
+  desiredControlPlaneEndpointsConfig: (endpoints) => ({ controlPlaneEndpointsConfig: admitEndpoints(endpoints) }),
+  desiredCostManagementConfig: (costManagementConfig) => ({ costManagementConfig }),
   desiredDefaultEnablePrivateNodes: (defaultEnablePrivateNodes, spec) => ({
     networkConfig: { ...spec.networkConfig, defaultEnablePrivateNodes },
   }),

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import type { Cloud } from "../cloud/cloud";
 import type { Json } from "../cloud/http";
+import { accountTokens } from "../cloud/rights";
 import { Autoscaler } from "./autoscaler";
 import { Charts } from "./charts";
 import type { ClusterState } from "./cluster-state";
@@ -63,7 +64,7 @@ export class Cluster implements ClusterState {
   }
 
   async start(): Promise<void> {
-    await Promise.all([this.controlPlane.start(this.cloud.token), this.kubelet.start()]);
+    await Promise.all([this.controlPlane.start(this.cloud.token, accountTokens(this.cloud)), this.kubelet.start()]);
     this.spec.masterAuth = { clusterCaCertificate: btoa(this.controlPlane.keys.cert) };
     await this.webhooks.start(this.controlPlane.keys);
     await Promise.all([this.logs.start(this.controlPlane.keys), this.charts.resume()]);

@@ -57,11 +57,14 @@ export class Container {
       throw new Waiting("ImagePullBackOff", `Back-off pulling image "${spec.image}"`);
     const [image, tools, own] = await Promise.all([pullImage(spec.image), podTools(), variablesOf(setting, spec)]);
     const root = join(setting.dir, spec.name);
-    const hostname = pod.spec.hostname ?? pod.metadata.name;
+    // A pod on the host's network still gets an address of its own here, with its node's name and its node's DNS.
+    const { hostNetwork, dnsPolicy, nodeName } = pod.spec;
+    const hostname = hostNetwork ? nodeName : (pod.spec.hostname ?? pod.metadata.name);
+    const knowsCluster = !hostNetwork || dnsPolicy === "ClusterFirstWithHostNet";
     const domains = [`${pod.metadata.namespace}.svc.`, "svc.", ""].map((prefix) => `${prefix}cluster.local`);
     write(
       join(root, "etc/resolv.conf"),
-      `nameserver ${GATEWAY.router}\nsearch ${domains.join(" ")}\noptions ndots:5\n`,
+      `nameserver ${GATEWAY.router}\nsearch ${knowsCluster ? domains.join(" ") : "google.internal"}\noptions ndots:5\n`,
     );
     write(join(root, "etc/hosts"), `127.0.0.1 localhost\n${pod.status.podIP} ${hostname}\n`);
     const log = join(cluster.dir, "logs", `${pod.metadata.name}.${spec.name}.log`);
@@ -106,11 +109,9 @@ export class Container {
       ...Object.values(CACHES).flatMap((path) => ["--bind", path, path]),
     ];
     for (const { name, mountPath, subPath = "", readOnly } of spec.volumeMounts ?? []) {
-      mounts.push(
-        readOnly || refusesWrites(setting, name) ? "--ro-bind" : "--bind",
-        join(await volumeFolder(setting, name), subPath),
-        mountPath,
-      );
+      const source = join(await volumeFolder(setting, name), subPath);
+      if (!existsSync(source)) mkdirSync(source, { recursive: true });
+      mounts.push(readOnly || refusesWrites(setting, name) ? "--ro-bind" : "--bind", source, mountPath);
     }
     const isolation = ["--unshare-pid", "--unshare-ipc", "--unshare-uts", "--die-with-parent", "--cap-drop", "ALL"];
     const where = ["--hostname", hostname, "--chdir", spec.workingDir ?? "/root"];

@@ -21,6 +21,7 @@ const CONTROLLERS = [
   "endpointslice",
   "garbagecollector",
   "namespace",
+  "persistentvolume-binder",
   "podgc",
   "serviceaccount",
   "ttl-after-finished",
@@ -43,8 +44,11 @@ export class ControlPlane {
     private readonly endpoint: string,
   ) {}
 
-  /** `userToken` is the sandbox's Google token, which makes its bearer an administrator as IAM would. */
-  async start(userToken: string): Promise<void> {
+  /**
+   * `userToken` is the sandbox's Google token, which makes its bearer an administrator as IAM would. The other `accounts`
+   * are known by their email, and have only what RBAC gives them.
+   */
+  async start(userToken: string, accounts: readonly (readonly [token: string, email: string])[]): Promise<void> {
     const bin = await controlPlaneTools();
     const [address = "", port] = this.endpoint.split(":");
     const [cert, key] = [this.file("cluster.crt"), this.file("cluster.key")];
@@ -53,6 +57,7 @@ export class ControlPlane {
     this.keys = { cert: readFileSync(cert, "utf8"), key: readFileSync(key, "utf8") };
     const token = randomBytes(24).toString("hex");
     const users = [`${token},gke,gke,system:masters`, `${userToken},user,user,system:masters`];
+    users.push(...accounts.map(([own, email]) => `${own},${email},${email}`));
     writeFileSync(this.file("tokens.csv"), users.join("\n"));
     const entry = { name: "gke", endpoint: this.endpoint, certificate: this.keys.cert };
     writeFileSync(this.file("kubeconfig"), kubeconfig([entry], { token }));

@@ -69,22 +69,27 @@ export async function variablesOf(setting: PodSetting, container: Json): Promise
 
 /**
  * Google answers the writes of a pod's own identity with HTTP 412 if the bucket lacks uniform access. Here they fail as on
- * a read-only disk. Source: the troubleshooting page of gcsfuse's CSI driver.
+ * a read-only disk. So do those of a pod on the host's network, which has the node's identity unless it asks for its own. Source: the troubleshooting page of gcsfuse's CSI driver.
  */
 export function refusesWrites({ cluster, pod }: PodSetting, name: string): boolean {
   const volume = pod.spec.volumes.find((other: Json) => other.name === name);
-  const bucket = cluster.cloud.table("buckets")[volume.csi?.volumeAttributes?.bucketName];
+  const { bucketName, hostNetworkPodKSA } = volume.csi?.volumeAttributes ?? {};
+  if (bucketName && pod.spec.hostNetwork && hostNetworkPodKSA !== "true") return true;
+  const bucket = cluster.cloud.table("buckets")[bucketName];
   return Boolean(bucket) && !bucket.iamConfiguration?.uniformBucketLevelAccess?.enabled;
 }
 
-/** Fills a volume, and gives its folder on this machine. A bucket is a folder too, and any other volume is empty. */
+/** Fills a volume, and gives its folder on this machine. A bucket and a claim are folders that last, and any other volume is empty. */
 export async function volumeFolder(setting: PodSetting, name: string): Promise<string> {
   const { cluster, pod } = setting;
   const volume = pod.spec.volumes.find((other: Json) => other.name === name);
-  const bucket = volume.csi?.volumeAttributes?.bucketName;
+  const { bucketName: bucket, mountOptions = "" } = volume.csi?.volumeAttributes ?? {};
+  const [claim, folder = ""] = [volume.persistentVolumeClaim?.claimName, /only-dir=([^,]*)/.exec(mountOptions)?.[1]];
   const dir = bucket
-    ? join(cluster.cloud.dir, "buckets", encodeURIComponent(bucket))
-    : join(setting.dir, "volumes", name);
+    ? join(cluster.cloud.dir, "buckets", encodeURIComponent(bucket), join("/", folder))
+    : claim
+      ? join(cluster.dir, "claims", pod.metadata.namespace, claim)
+      : join(setting.dir, "volumes", name);
   if (bucket && !(cluster.spec.autopilot?.enabled || cluster.spec.addonsConfig?.gcsFuseCsiDriverConfig?.enabled)) {
     throw new Waiting(
       "ContainerCreating",

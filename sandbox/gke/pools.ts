@@ -8,6 +8,8 @@ import { allocatable, chipsIn, isOffered, machineType, singleHostTopology } from
 export const GKE = "cloud.google.com";
 export const TPU = "google.com/tpu";
 
+const EFFECTS: Json = { NO_SCHEDULE: "NoSchedule", PREFER_NO_SCHEDULE: "PreferNoSchedule", NO_EXECUTE: "NoExecute" };
+
 /** A pool in the field names of GKE's API, with what the simulation adds. */
 export interface Pool {
   readonly name: string;
@@ -79,6 +81,11 @@ export function admitPool(cloud: Cloud, cluster: string, pool: Pool): void {
       "Flex-start node pools need autoscaling from 0 with location policy ANY, no reservation and no auto-repair.",
     );
   }
+  if (
+    pool.networkConfig?.acceleratorNetworkProfile &&
+    (locations.length > 1 || !/^(ct6e|tpu7x)-/.test(config.machineType))
+  )
+    refuse("An accelerator network profile needs a supported machine type in a single zone.");
   if (!tpu) return;
   if (config.diskType && !tpu.disks.test(config.diskType)) {
     refuse(`${config.diskType} disk type cannot be used by ${config.machineType} machine type.`);
@@ -129,13 +136,14 @@ export function nodeOf(cluster: string, pool: Pool, index: number): Json {
       [`${GKE}/gke-tpu-topology`]: topologyOf(pool),
       [`${GKE}/gke-accelerator-count`]: String(machine.chips),
     }),
+    "gke.networks.io/accelerator-network-profile": pool.networkConfig?.acceleratorNetworkProfile,
     ...config.labels,
   };
   const taints = [
     ...(machine.tpu ? [{ key: TPU, value: "present" }] : []),
     ...(config.spot && pool.autoprovisioned ? [{ key: `${GKE}/gke-spot`, value: "true" }] : []),
     ...(config.taints ?? []),
-  ].map(({ key, value }) => ({ key, value, effect: "NoSchedule" }));
+  ].map(({ key, value, effect = "NO_SCHEDULE" }) => ({ key, value, effect: EFFECTS[effect] }));
   const rest = { pods: "110", "ephemeral-storage": "44Gi", ...(machine.tpu && { [TPU]: String(machine.chips) }) };
   return {
     apiVersion: "v1",

@@ -158,6 +158,18 @@ def test_a_head_that_fits_no_node_is_named_soon_unless_one_is_coming(clock, monk
     assert (clock.now < 180) == soon
 
 
+def test_a_sidecar_that_is_killed_with_its_pod_is_not_blamed():
+    killed, done = ({"terminated": {"exitCode": code}} for code in (137, 0))
+    spec = {"initContainers": [{"name": "helper", "restartPolicy": "Always"}]}
+    assert obstacles.outcome_of({**pod("Running", helper=killed, job=done), "spec": spec}) is None
+
+
+def test_a_claim_that_does_not_exist_is_no_wait_for_nodes():
+    said = '0/3 nodes are available: persistentvolumeclaim "data" not found. not found'
+    waiting = pod(conditions=[{"type": "PodScheduled", "status": "False", "message": said}])
+    assert obstacles.obstacle(cluster_with(), [waiting]).kind == "pod-stuck"
+
+
 def test_an_evicted_pod_is_blamed_on_its_disk_and_not_on_the_kill():
     evicted = pod("Failed", install={"terminated": {"exitCode": 137, "reason": "Error"}})
     evicted["status"].update(reason="Evicted", message="Pod ephemeral local storage usage exceeds the total limit")

@@ -129,6 +129,12 @@ const UNCHECKED = { acceleratorType: "v5e-4", zone: "us-central1-a", verify: { e
 const WHOLE = each("replace", "ml", "ml-system", "pool-0");
 const ironwood = (topology: string) => [{ acceleratorType: "tpu7x", topology, zone: "us-central1-c" }];
 const EXCLUSION = { name: "long-run", start: "2027-03-01", end: "2027-04-15" };
+const EXTRAS = {
+  costAllocation: true,
+  storageDrivers: ["filestore", "lustre"],
+  securityGroup: "gke-security-groups@example.com",
+};
+const without = (...names: string[]) => Object.fromEntries(names.map((name) => [name, undefined]));
 
 const cluster: Story = {
   component: "TpuCluster",
@@ -144,6 +150,9 @@ const cluster: Story = {
     [{ maintenance: { exclusions: [EXCLUSION, { ...EXCLUSION, name: "a", scope: "no-upgrades" }] } }, { ml: "update" }],
     [{ maintenance: undefined }, { ml: "update" }],
     [{ privateNodes: true }, each("update", "ml", "ml-system", "pool-0")],
+    [{ authorizedNetworks: ["203.0.113.7/24"], ...EXTRAS }, { ml: "update" }],
+    [{ authorizedNetworks: ["10.0.0.0/8"], privateEndpoint: true }, { ml: "update" }],
+    [without("authorizedNetworks", "privateEndpoint", ...Object.keys(EXTRAS)), { ml: "update" }],
     [{ privateNodes: undefined }, each("update", "ml", "ml-system", "pool-0")],
     [{ systemPool: { machineType: "n2-standard-16", minNodes: 2, maxNodes: 5 } }, { "ml-system": "update" }],
     [{ serviceAccount: ACCOUNT }, { "ml-system": "replace" }],
@@ -201,6 +210,8 @@ const singleHosts: Story = {
     [{ slices: 2, labels: { team: "ml" } }, UPDATED],
     [{ bootDiskType: "pd-ssd", bootDiskSizeGb: 200, labels: undefined }, UPDATED],
     [{ bootDiskType: undefined, bootDiskSizeGb: undefined }, UPDATED],
+    [{ nodeLabels: { team: "ml" }, taints: [{ key: "team", value: "ml" }], imageStreaming: true }, UPDATED],
+    [{ nodeLabels: undefined, taints: undefined, imageStreaming: false }, UPDATED],
     [{ zone: ["us-central1-a", "us-central1-b"] }, UPDATED],
     [{ serviceAccount: ACCOUNT }, REPLACED],
     [{ serviceAccount: undefined }, REPLACED],
@@ -234,6 +245,8 @@ const severalHosts: Story = {
       { acceleratorType: "tpu7x", topology: "2x2x2" },
       { ...REPLACED, pool: "create" },
     ],
+    [{ acceleratorNetworkProfile: "auto" }, REPLACED],
+    [{ acceleratorNetworkProfile: undefined }, REPLACED],
     [{ topology: "2x2x4" }, { ...REPLACED, pool: "replace" }],
     [{ name: "other" }, { ...REPLACED, pool: "replace" }],
   ],

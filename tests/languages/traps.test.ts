@@ -58,6 +58,17 @@ describe("before anything is deployed", () => {
     expect(text).toContain('slices 2 is more than the 1 that the queue "team-sandbox" can ever give');
   });
 
+  test("a cohort, a shape and a patch cross as they do in TypeScript", async () => {
+    const { text } = await use(`
+      cluster = tpu.TpuCluster("ml", location="us-west4", autopilot=True, job_set=True, kueue=True).access
+      quotas = [{"placement": tpu.resolve_placement(accelerator_type="v5e-16").placement, "slices": 1, "borrow_slices": 1}]
+      queues = [tpu.TpuQueue(n, cluster=cluster, quotas=quotas, cohort="lab", namespace=n, members=["a@example.com"]) for n in "ab"]
+      tpu.TpuJob("train", cluster=cluster, queue=queues[1].name, accelerator_type="v5e-4x4", slices=2, command=["true"],
+        volumes=[{"memory": "1Gi", "path": "/scratch"}], pod_template={"spec": {"priorityClassName": queues[0].name}})`).engine.preview();
+    expect(text.match(/^ \+ +tpu:index:ResourceFlavor lab-\S+ create/gm)).toHaveLength(1);
+    expect(text).toContain("While it runs: 2 slices of 4 hosts x 4 chips");
+  });
+
   test("the policy pack sees queued slices, groups and fallbacks, and the stack's default labels", async () => {
     project.file("Pulumi.sandbox.yaml", "config:\n  gcp:defaultLabels: { team: ml }\n");
     const mandatory = { enforcementLevel: "mandatory" };

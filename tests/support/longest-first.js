@@ -4,7 +4,7 @@ const { default: Sequencer } = require("@jest/test-sequencer");
 /** The longest files, and then the suites that deploy. */
 const ORDER =
   `watcher/ google-provider/edits jobs/training jobs/hangs faults/ cli/watch diagnosis/host-faults slices/compute slices/fallbacks package/ docs/getting upgrade/vms
-  upgrade/gke gke/ray-changes gke/jobs gke/shared gke/random gke/story gke/existing
+  gke/story-teams upgrade/gke gke/ray-changes gke/jobs gke/shared gke/random gke/story gke/existing
   languages/ first-run/ docs/ diagnosis/ upgrade/ gke/ jobs/ runtime/ slices/ stacks/ pulumi/ ssh/ cli/`.split(/\s+/);
 
 module.exports = class extends Sequencer {

@@ -169,6 +169,19 @@ describe("the program's own rules", () => {
     ]);
   });
 
+  test("require a queue, and count a shape in another stack's queue", async () => {
+    const job = { command: "true", queue: "vision", acceleratorType: "v6e-4x4" };
+    const config = {
+      cluster: { ...cluster, existing: "ml" },
+      jobs: { job, free: { command: "true", placement: pool } },
+    };
+    const rules = { ...quiet, queue: { required: true }, "max-chips-per-stack": { maxChips: 31 } };
+    expect(await findings(rules, config)).toEqual([
+      expect.stringContaining("brings the stack to 32 chips"),
+      '[queue] TpuJob "free": It takes chips outside every quota; give it a queue.',
+    ]);
+  });
+
   test("fail closed on a cluster that does not say whether it is private", async () => {
     const config = { cluster: { ...cluster, existing: "ml" }, pools: { a: pool } };
     expect(await findings({ "pinned-runtime": "disabled" }, config, true)).toEqual([]);

@@ -208,7 +208,7 @@ describe("a Ray cluster", () => {
     [{ workers: [{ placement, multislice: true, autoscaling: { maxSlices: 2 } }] }, "multislice needs a fixed number"],
     [{ runtime: { version: "0.4.13", python: "3.9" } }, "Ray has no image with Python 3.9"],
     [{ buckets: [{ bucket: "data", path: "data" }] }, 'buckets[0].path "data" is not a folder of its own'],
-    [{ buckets: [{ bucket: "gs://data/train", path: "/data" }] }, "is not a bucket's name"],
+    [{ buckets: [{ bucket: "gs://data/a,b", path: "/data" }] }, "is not a bucket"],
   ])("mistake %# is refused with the fix", (args, message) => expect(() => ray(args)).toThrow(message));
 });
 

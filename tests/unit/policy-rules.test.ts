@@ -202,6 +202,10 @@ test.each<[string, object, Declared[], Declared, string]>([
   ],
   ["auto-release", { required: true }, [], vm({ autoRelease: { whenDone: false } }), "never gives itself back"],
   ["auto-release", { required: true }, [], node("bad"), "declare them with TpuVm"],
+  ...["TpuJob", "TpuRayCluster"].map((kind): any => {
+    const work = (name: string, hasQueue: boolean) => component(kind, name, { runtime: {}, provisioned: [], hasQueue });
+    return ["queue", { required: true }, [work("a", true), pool("b")], work("bad", false), "give it a queue"];
+  }),
   [
     "auto-release",
     { maxIdleSeconds: 600 },
@@ -229,7 +233,7 @@ test("run-budget finds the watcher wherever it is declared", async () => {
 
 test("a mandatory rule allows everything until it is configured", async () => {
   const mandatory = tpuPolicies.filter(({ enforcementLevel }) => enforcementLevel === "mandatory");
-  expect(mandatory).toHaveLength(9);
+  expect(mandatory).toHaveLength(10);
   for (const { name } of mandatory)
     expect(await violations(name, {}, node("a", { acceleratorType: UNKNOWN }))).toEqual([]);
 });

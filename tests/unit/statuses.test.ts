@@ -1,7 +1,7 @@
 // What the package makes of each value of a status that it reads. Google's discovery documents list the values, so a
 // newer document with another one fails here until it has been given a meaning. The package reads neither a cluster's
 // status nor a reservation's, and of a group's machines it reads their own status and not the group's action on each.
-import { readPools } from "../../dist/cli/status/gke";
+import { readPools } from "../../dist/cli/status/pools";
 import { change } from "../../dist/google/operations";
 import { deletePool, failureOfPool, POOL_LABEL } from "../../dist/google/pools";
 import { readUsage } from "../../dist/google/quota/usage";

@@ -5,10 +5,15 @@ import { differences } from "./diff";
 import { alike, fromApi, toApi, valueAt, without } from "./fields";
 import type { GcpFunction, GcpResource } from "./resource";
 
+const IP_ENDPOINTS = "controlPlaneEndpointsConfig.ipEndpointsConfig";
+
 /** The inputs that are simulated. Any other is only kept in state. */
 const FIELDS = {
   ...alike("name", "initialNodeCount", "releaseChannel", "workloadIdentityConfig", "resourceLabels"),
   ...alike("nodePoolAutoConfig", "addonsConfig.gcsFuseCsiDriverConfig"),
+  ...alike("addonsConfig.gcpFilestoreCsiDriverConfig", "addonsConfig.lustreCsiDriverConfig", "costManagementConfig"),
+  ...alike("authenticatorGroupsConfig.securityGroup"),
+  masterAuthorizedNetworksConfig: `${IP_ENDPOINTS}.authorizedNetworksConfig`,
   "addonsConfig.rayOperatorConfigs.0": "addonsConfig.rayOperatorConfig",
   nodeLocations: "locations",
   enableAutopilot: "autopilot.enabled",
@@ -22,7 +27,14 @@ const FIELDS = {
 
 /** For an input that changes in place: its field of a `ClusterUpdate`, and the part of the cluster that goes there. */
 const UPDATES = {
-  privateClusterConfig: ["desiredDefaultEnablePrivateNodes", "networkConfig.defaultEnablePrivateNodes"],
+  "privateClusterConfig.enablePrivateNodes": [
+    "desiredDefaultEnablePrivateNodes",
+    "networkConfig.defaultEnablePrivateNodes",
+  ],
+  "privateClusterConfig.enablePrivateEndpoint": ["desiredControlPlaneEndpointsConfig", "controlPlaneEndpointsConfig"],
+  masterAuthorizedNetworksConfig: ["desiredControlPlaneEndpointsConfig", "controlPlaneEndpointsConfig"],
+  authenticatorGroupsConfig: ["desiredAuthenticatorGroupsConfig", "authenticatorGroupsConfig"],
+  costManagementConfig: ["desiredCostManagementConfig", "costManagementConfig"],
   addonsConfig: ["desiredAddonsConfig", "addonsConfig"],
   clusterAutoscaling: ["desiredClusterAutoscaling", "autoscaling"],
   releaseChannel: ["desiredReleaseChannel", "releaseChannel"],
@@ -33,6 +45,7 @@ const UPDATES = {
 
 const COMPUTED = [
   ...["nodeLocations", "subnetwork", "releaseChannel", "addonsConfig", "nodePoolAutoConfig"],
+  ...["masterAuthorizedNetworksConfig", "authenticatorGroupsConfig", "costManagementConfig"],
   ...[
     "clusterAutoscaling.enabled",
     "clusterAutoscaling.autoProvisioningLocations",
@@ -71,6 +84,17 @@ function maintenanceFromApi({ dailyMaintenanceWindow, recurringWindow, maintenan
   };
 }
 
+/** The provider works the API's own flags out from its inputs. */
+function messageOf(inputs: Json): Json {
+  const message = toApi(inputs, FIELDS);
+  const endpoints = ((message.controlPlaneEndpointsConfig ??= {}).ipEndpointsConfig ??= {});
+  endpoints.enablePublicEndpoint = !inputs.privateClusterConfig?.enablePrivateEndpoint;
+  if (endpoints.authorizedNetworksConfig) endpoints.authorizedNetworksConfig.enabled = true;
+  const groups = message.authenticatorGroupsConfig;
+  if (groups) groups.enabled = Boolean(groups.securityGroup);
+  return message;
+}
+
 function isNewer(version: string, than: string): boolean {
   return version.localeCompare(than, "en", { numeric: true }) > 0;
 }
@@ -96,7 +120,7 @@ export const cluster: GcpResource = {
     const { network, subnetwork, nodeConfig, minMasterVersion, maintenancePolicy } = inputs;
     const path = clusterPath(inputs, session, inputs.name);
     const body = {
-      ...toApi(inputs, FIELDS),
+      ...messageOf(inputs),
       network,
       subnetwork,
       nodeConfig,
@@ -112,6 +136,9 @@ export const cluster: GcpResource = {
     const found = await session.call("GET", `${API}/${path}`);
     const { location, endpoint, masterAuth, networkConfig } = found;
     const fields = fromApi(found, FIELDS);
+    delete fields.masterAuthorizedNetworksConfig?.enabled;
+    if (valueAt(found, IP_ENDPOINTS)?.enablePublicEndpoint === false)
+      fields.privateClusterConfig = { ...fields.privateClusterConfig, enablePrivateEndpoint: true };
     // The API gives 64-bit numbers as text.
     for (const limit of fields.clusterAutoscaling?.resourceLimits ?? []) {
       Object.assign(limit, { minimum: Number(limit.minimum ?? 0), maximum: Number(limit.maximum) });
@@ -130,8 +157,8 @@ export const cluster: GcpResource = {
   },
 
   async update(path, olds, inputs, session) {
-    const differs = (key: string) => differences(inputs[key], olds[key], key, COMPUTED).length > 0;
-    const wanted = toApi(inputs, FIELDS);
+    const differs = (key: string) => differences(valueAt(inputs, key), valueAt(olds, key), key, COMPUTED).length > 0;
+    const wanted = messageOf(inputs);
     for (const [key, [field, part]] of Object.entries(UPDATES)) {
       if (differs(key)) await change(session, "PUT", path, { update: { [field]: valueAt(wanted, part) ?? false } });
     }

@@ -15,9 +15,16 @@ const FIELDS = {
 const inConfig = (...fields: string[]) => fields.map((field) => `nodeConfig.${field}`);
 
 const COMPUTED = [
-  ...["nodeCount", "initialNodeCount", "nodeLocations", "networkConfig", "management", "autoscaling.locationPolicy"],
+  ...[
+    "nodeCount",
+    "initialNodeCount",
+    "nodeLocations",
+    "networkConfig.enablePrivateNodes",
+    "management",
+    "autoscaling.locationPolicy",
+  ],
   ...inConfig("machineType", "serviceAccount", "oauthScopes", "metadata", "diskType", "diskSizeGb", "imageType"),
-  ...inConfig("workloadMetadataConfig", "linuxNodeConfig"),
+  ...inConfig("workloadMetadataConfig", "linuxNodeConfig", "gcfsConfig"),
 ];
 
 /** The parts of `nodeConfig` that change in place. */
@@ -48,6 +55,7 @@ export const nodePool: GcpResource = {
     "maxPodsPerNode",
     "queuedProvisioning",
     "placementPolicy.policyName",
+    "networkConfig.acceleratorNetworkProfile",
     ...inConfig(
       "spot",
       "flexStart",
