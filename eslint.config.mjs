@@ -29,5 +29,17 @@ export default ts.config(
     languageOptions: { globals: Object.fromEntries(nodeGlobals.map((name) => [name, "readonly"])) },
     rules: { "@typescript-eslint/no-require-imports": "off" },
   },
+  {
+    files: ["components/**"],
+    rules: {
+      "no-restricted-syntax": [
+        "error",
+        {
+          selector: "MemberExpression[object.property.name='log'][property.name=/^(info|warn|error)$/]",
+          message: "Use tell, whose lines cannot hold back a refusal.",
+        },
+      ],
+    },
+  },
   { files: ["tests/**"], rules: { "@typescript-eslint/no-explicit-any": "off" } },
 );

@@ -5,6 +5,7 @@ import type { InterfaceName } from "../../inputs/declaration";
 import { asSpelled, checkInput } from "../../inputs/user-error";
 import { opening } from "./declared";
 import { hasEngine, keepAnswersOutOfDebugLog } from "./sdk";
+import { tell } from "./tell";
 
 /** Older engines corrupt their state when a failed delete-first replacement is tried again. */
 const ENGINE_VERSIONS = ">=3.248.0";
@@ -53,7 +54,7 @@ export abstract class TpuComponent extends pulumi.ComponentResource {
     // Children wait for their parent, so as an input the engine check comes before all of them.
     engineChecked ??= pulumi.requirePulumiVersion(ENGINE_VERSIONS);
     super(`tpu:index:${kind}`, name, { ...inputs, engineChecked }, opts);
-    for (const warning of warnings) void pulumi.log.warn(asSpelled(warning), this);
+    for (const warning of warnings) void tell.warn(asSpelled(warning), this);
   }
 }
 

@@ -3,6 +3,7 @@ import { digest } from "../../catalog/digest";
 import type { NoticeProps } from "../../lifecycle/common/notice";
 import { disposable } from "./component";
 import { LifecycleResource } from "./resource";
+import { tell } from "./tell";
 
 /**
  * Has the preview say in plain words what a change will stop, restart or lose. It remembers some marks from the last
@@ -22,7 +23,7 @@ export class Notice extends LifecycleResource<NoticeProps> {
     super("Notice", `${name}-notice`, { marks, disks }, ["changes"], { ...disposable(parent), dependsOn });
     this.changes.apply((changes) => {
       const warning = changes?.length && warn(changes);
-      if (warning) void pulumi.log.warn(warning, parent);
+      if (warning) void tell.warn(warning, parent);
     });
   }
 }

@@ -1,11 +1,12 @@
 // Keeps a job that has ended from running again, once its JobSet is gone. The provider is in lifecycle/gke.
-import * as pulumi from "@pulumi/pulumi";
+import type * as pulumi from "@pulumi/pulumi";
 import type { Ended } from "../../google/objects";
 import type { JobEndingInputs } from "../../lifecycle/gke/job-ending";
 import { disposable } from "../common/component";
 import type { GivenFields } from "../common/given";
 import { urnOf } from "../common/outputs";
 import { LifecycleResource } from "../common/resource";
+import { tell } from "../common/tell";
 import type { PodScope } from "../gke/pod-runtime";
 import { landlordOf } from "../gke/tenancy";
 import type { JobPlan } from "./job-plan";
@@ -28,6 +29,6 @@ export class JobEnding extends LifecycleResource<JobEndingInputs> {
       witness: { apiVersion: "v1", kind: "Secret", namespace, name: `${base}-agent` },
     };
     super("JobEnding", `${name}-ending`, inputs, ["ended", "note"], disposable(owner));
-    this.note.apply((note) => note && void pulumi.log.warn(note, owner));
+    this.note.apply((note) => note && void tell.warn(note, owner));
   }
 }

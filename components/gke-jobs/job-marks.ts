@@ -1,6 +1,7 @@
 // What tells one run of a job from the next.
-import * as pulumi from "@pulumi/pulumi";
+import type * as pulumi from "@pulumi/pulumi";
 import { markOf } from "../common/notice";
+import { tell } from "../common/tell";
 import { meaningOfBuckets, RENAMES } from "../gke/buckets";
 import type { PodSoftware } from "../gke/pod-runtime";
 import { commandOf } from "../workloads/program";
@@ -67,6 +68,6 @@ export function warnOfOldSpec(name: string, plan: JobPlan, jobSet: pulumi.Resour
       (renames
         ? " On most machines a folder in its buckets cannot be renamed, so Orbax cannot finish a checkpoint."
         : "");
-    void pulumi.log.warn(warning, owner);
+    void tell.warn(warning, owner);
   });
 }

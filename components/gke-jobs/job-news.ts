@@ -4,6 +4,7 @@ import { NODE_LABELS } from "../../catalog/gke";
 import { describeSpec } from "../../catalog/prices";
 import type { OfferedSlices } from "../../google/queues";
 import { valueOf } from "../common/outputs";
+import { tell } from "../common/tell";
 import { costOf } from "../quota/cost";
 import type { JobPlan } from "./job-plan";
 
@@ -14,7 +15,7 @@ export function announcePrice(owner: pulumi.Resource, plan: JobPlan, offers: pul
     const location = (await valueOf(placement.nodeSelector))?.[NODE_LABELS.zone] ?? region;
     for (const capacity of new Set(known.map((one) => one.capacity ?? "on-demand"))) {
       const spec = { slice, slices, capacity, location };
-      void pulumi.log.info(`While it runs: ${describeSpec(spec, costOf(spec))}, ${capacity}`, owner);
+      void tell.info(`While it runs: ${describeSpec(spec, costOf(spec))}, ${capacity}`, owner);
     }
   });
 }
@@ -29,6 +30,6 @@ export function warnOfUnusedNetwork(
     if (plan.slices === 1 || hostNetwork || resourceClaims || !known.some((one) => one.networkProfile)) return;
     const warning =
       "The slices have a second network, which this job uses only with podTemplate: { spec: { hostNetwork: true } }.";
-    void pulumi.log.warn(warning, owner);
+    void tell.warn(warning, owner);
   });
 }

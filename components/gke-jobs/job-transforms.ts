@@ -7,6 +7,7 @@ import { isEntryOf } from "../../lifecycle/gke/object-decision";
 import { Declared } from "../common/declared";
 import { valueOf } from "../common/outputs";
 import { hasEngine } from "../common/sdk";
+import { tell } from "../common/tell";
 import { savedState } from "../gke/earlier-self";
 
 /** A digest of what transforms have done to the spec. */
@@ -54,7 +55,7 @@ function annotationsFor({ owner, name }: DeclaredJob, metadata: Metadata, differ
   const warning = claimOf(saved)
     ? `The change to the transforms of its pods restarts the job "${name}", or runs it again if it has ended.`
     : `An earlier release started the job "${name}". A transform that was added since takes effect at its next change.`;
-  if (!isSame) void pulumi.log.warn(warning, owner);
+  if (!isSame) void tell.warn(warning, owner);
   const revision = isSame || !claimOf(saved) ? saved.annotations?.[REVISION] : (difference ?? "none");
   return { [TRANSFORMED]: difference, [REVISION]: revision };
 }

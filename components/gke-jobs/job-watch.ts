@@ -7,6 +7,7 @@ import type { OfferedSlices } from "../../google/queues";
 import { lookInto, type Landlord } from "../../lifecycle/gke/tenancy";
 import { hooksFor, whenKnown, type Hooks } from "../common/hooks";
 import { stackToType } from "../common/names";
+import { tell } from "../common/tell";
 import { HOLD_WORKLOADS, type AgentJobs } from "../gke/agent-jobs";
 import { OURS } from "../gke/names";
 import { noticeOf } from "../gke/placement";
@@ -89,10 +90,10 @@ export function watch(
   };
   const waiting = `Waiting for the job "${name}" to ${waitForEnd ? "end" : "start"}. It goes on if you leave.`;
   const hooks: Hooks = {
-    beforeCreate: () => pulumi.log.info(waiting, owner, undefined, true),
+    beforeCreate: () => tell.info(waiting, owner, { isPassing: true }),
     async afterCreate({ metadata }) {
       const news = (metadata as { annotations?: Record<string, string> } | undefined)?.annotations?.[NEWS];
-      if (news) await pulumi.log.info(news + spotNote(plan, await whenKnown(offers)), owner);
+      if (news) await tell.info(news + spotNote(plan, await whenKnown(offers)), owner);
     },
   };
   return agent.run({

@@ -10,6 +10,7 @@ import { Barrier } from "../common/barrier";
 import { Declared } from "../common/declared";
 import { resolved } from "../common/given";
 import { markOf } from "../common/notice";
+import { tell } from "../common/tell";
 import { requireController } from "../gke/controllers";
 import { defaultNameOf, succeed } from "../gke/earlier-self";
 import { priorityClassOf, rememberQueue } from "../gke/known-queues";
@@ -50,7 +51,7 @@ export class TpuQueue extends TpuComponent {
     super(planned, demandPolicyInputs(cluster, plan.quotas), succession.opts);
     const subject = `TpuQueue "${name}"`;
     requireWayIn(this, subject, cluster);
-    for (const warning of overpromises(promised.at(cluster), plan.flavors)) void pulumi.log.warn(warning, this);
+    for (const warning of overpromises(promised.at(cluster), plan.flavors)) void tell.warn(warning, this);
     promised.at(cluster).push(...plan.flavors);
     const selectors = pulumi
       .all(plan.quotas.map(({ placement }) => placement.nodeSelector))

@@ -4,6 +4,7 @@ import { quote, type Problems } from "../../catalog/problems";
 import { checkInput } from "../../inputs/user-error";
 import { disposable } from "../common/component";
 import { kubernetes } from "../common/libraries";
+import { tell } from "../common/tell";
 import type { ClusterAccess } from "../gke/access";
 import type { TpuQueueArgs } from "./queue-args";
 import { admissionPolicy } from "./team-rules";
@@ -87,7 +88,7 @@ export function declareTeam(
     .apply((known) => read((problems) => known.map((one) => readMember(problems, one))));
   pulumi.all([subjects, cluster.features]).apply(([known, features]) => {
     if (features?.securityGroup !== false || !known.some(({ kind }) => kind === "Group")) return;
-    void pulumi.log.warn("The groups among members get no rights until the cluster has a securityGroup.", owner);
+    void tell.warn("The groups among members get no rights until the cluster has a securityGroup.", owner);
   });
 
   // A patch makes the namespace or finds it. It holds the team's claims and Secrets, so no stack owns or deletes it.

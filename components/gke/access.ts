@@ -6,6 +6,7 @@ import { resolveSlice } from "../../catalog/shapes";
 import { checkInput, UserError } from "../../inputs/user-error";
 import { disposable } from "../common/component";
 import { kubernetes } from "../common/libraries";
+import { tell } from "../common/tell";
 import type { Room } from "./limits";
 import { claimFor } from "./object-claim";
 import type { Placement } from "./placement";
@@ -119,7 +120,7 @@ export function whenSuitable<T>(
   return pulumi.all([access.name, access.location, access.features ?? {}]).apply(([name, location, features]) => {
     return checkInput(subject, (problems) => {
       check(problems, { ...features, name, location });
-      for (const warning of problems.warnings) void pulumi.log.warn(warning, owner);
+      for (const warning of problems.warnings) void tell.warn(warning, owner);
       return value;
     });
   }) as pulumi.Output<T>;

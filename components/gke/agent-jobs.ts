@@ -8,6 +8,7 @@ import { unproven, type DeviceReport } from "../../remote/report";
 import { hooksFor, type Hooks } from "../common/hooks";
 import { kubernetes } from "../common/libraries";
 import { valueOf } from "../common/outputs";
+import { tell } from "../common/tell";
 import type { CheckPlan } from "./check-plan";
 import { hasOwnWayIn } from "./cluster-path";
 import { OURS } from "./names";
@@ -136,7 +137,7 @@ export function reportsOf(job: k8s.batch.v1.Job): pulumi.Output<DeviceReport[] |
 
 /** Says in the preview what a Job will do, if it is going to run. */
 export async function announce(owner: pulumi.Resource, job: k8s.batch.v1.Job, notice: string): Promise<void> {
-  if (pulumi.runtime.isDryRun() && !(await valueOf(reportsOf(job)))) await pulumi.log.info(notice, owner);
+  if (pulumi.runtime.isDryRun() && !(await valueOf(reportsOf(job)))) await tell.info(notice, owner);
 }
 
 export interface Devices {
@@ -150,7 +151,7 @@ export function devicesOf(owner: pulumi.Resource, jobs: readonly k8s.batch.v1.Jo
     for (const [index, slices] of found.entries()) {
       const reason = slices?.find(({ proven }) => !proven)?.reason;
       const again = `Once they are free, run: pulumi up --replace '${urns[index]}'`;
-      if (reason) void pulumi.log.warn(`Not every slice is proven. ${reason} ${again}`, owner);
+      if (reason) void tell.warn(`Not every slice is proven. ${reason} ${again}`, owner);
     }
     const reports = found.flatMap((slices) => slices ?? []);
     return found.includes(undefined) ? undefined : reports;

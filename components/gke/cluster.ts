@@ -16,6 +16,7 @@ import { Barrier } from "../common/barrier";
 import { Retention } from "../common/retention";
 import { withUrn } from "../common/sdk";
 import { stackId } from "../common/stack-id";
+import { tell } from "../common/tell";
 import { kubernetesProvider, type ClusterAccess } from "./access";
 import type { TpuClusterArgs } from "./cluster-args";
 import { namesOf, settingsOf } from "./cluster-options";
@@ -144,7 +145,7 @@ function declareCluster(
   };
   const claim = new ClusterClaim(`${name}-claim`, inputs, owner);
   const machineType = claim.machineType.apply((kept) => kept ?? systemPool.machineType);
-  claim.note.apply((note) => note && void pulumi.log.warn(note, owner));
+  claim.note.apply((note) => note && void tell.warn(note, owner));
   const nodeIdentity = {
     serviceAccount: orElse(args.serviceAccount, defaultAccountIf(claim.hadAccount)),
     oauthScopes: OAUTH_SCOPES,

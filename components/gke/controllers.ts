@@ -1,5 +1,5 @@
 // Installing JobSet and Kueue, and making sure of those that are there.
-import * as pulumi from "@pulumi/pulumi";
+import type * as pulumi from "@pulumi/pulumi";
 import { chartOf, KUEUE_MEMORY, KUEUE_SETTINGS, type ControllerName } from "../../catalog/batch";
 import type { ControllerInputs } from "../../lifecycle/gke/controller";
 import type { ControllerClaimInputs } from "../../lifecycle/gke/controller-claim";
@@ -8,6 +8,7 @@ import { kubernetes } from "../common/libraries";
 import { urnOf } from "../common/outputs";
 import { Barrier } from "../common/barrier";
 import { LifecycleResource } from "../common/resource";
+import { tell } from "../common/tell";
 import type { ClusterAccess } from "./access";
 import { whereIs } from "./cluster-path";
 
@@ -57,7 +58,7 @@ export function installControllers(
     release.version.apply((version) => {
       if (!version || version === chart.version) return;
       const news = `The cluster keeps ${chart.name} ${version}. A new install, once it has no jobs, gets ${chart.version}.`;
-      void pulumi.log.info(news, owner);
+      void tell.info(news, owner);
     });
     return new Controller("Controller", own, { ...props, claim: urnOf(claim.urn), installs }, [], {
       ...opts,
@@ -84,6 +85,6 @@ export function requireController(
     ...disposable(owner),
     dependsOn: access.inside?.provider,
   });
-  found.note.apply((note) => note && void pulumi.log.warn(note, owner));
+  found.note.apply((note) => note && void tell.warn(note, owner));
   return [found];
 }

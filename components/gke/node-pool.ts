@@ -26,6 +26,7 @@ import { Barrier } from "../common/barrier";
 import { entryAddress } from "../common/entry-claim";
 import { hooksFor, whenKnown } from "../common/hooks";
 import { Retention } from "../common/retention";
+import { tell } from "../common/tell";
 import { requireWayIn, whenSuitable, type ClusterFeatures } from "./access";
 import { checkPolicyInputs } from "./check-plan";
 import { defaultAccountIf, OAUTH_SCOPES } from "./cluster";
@@ -184,7 +185,7 @@ function declarePools(
     ];
     for (const misfit of misfits) if (misfit) problems.add(misfit);
     if (live.autoProvisioning && plan.autoscaled && !room) {
-      void pulumi.log.info("The cluster's limits for auto-provisioning must leave room for this pool too.", parent);
+      void tell.info("The cluster's limits for auto-provisioning must leave room for this pool too.", parent);
     }
   });
   const google = googleOf(parent, project);
@@ -231,7 +232,7 @@ function declarePools(
       address,
     };
     const claim = new PoolClaim(own, { google, pools: [path], label, wanted, landlord }, parent, dependsOn);
-    claim.note.apply((note) => note && void pulumi.log.warn(note, parent));
+    claim.note.apply((note) => note && void tell.warn(note, parent));
     // A pool that is not in the state, and that the claim has not kept, would block this one by its name.
     const beforeCreate = async () => {
       const known = await whenKnown({ google, path, label });
@@ -247,7 +248,7 @@ function declarePools(
       const found = await readPool(connect(known.google as GoogleProps), known.path).catch(() => undefined);
       const remains = "GKE keeps the pool, and nodes that come later bill. `pulumi destroy` removes it.";
       const failure = found && failureOfPool(found)?.with({ subject: `The pool "${pool.name}" is in error.`, remains });
-      if (failure) await pulumi.log.warn(failure.message, parent);
+      if (failure) await tell.warn(failure.message, parent);
     };
     const nodePool = new (container().NodePool)(
       own,

@@ -13,6 +13,7 @@ import type { GivenFields } from "../common/given";
 import { stackName } from "../common/names";
 import { urnOf } from "../common/outputs";
 import { stackId } from "../common/stack-id";
+import { tell } from "../common/tell";
 import { hasOwnWayIn, whereIs, type ClusterPlace } from "./cluster-path";
 import { savedState } from "./earlier-self";
 
@@ -66,7 +67,7 @@ export class ObjectClaim extends EntryClaim<ObjectClaimInputs> {
     this.#claimed = claimed;
     // A claim that may not reach the cluster leaves the deleting to the provider.
     this.#deletedWith = isBestEffort ? access.inside?.deletedWith : this;
-    this.note.apply((note) => note && void pulumi.log.warn(note, owner));
+    this.note.apply((note) => note && void tell.warn(note, owner));
   }
 
   /** The options that put an object under this claim. */

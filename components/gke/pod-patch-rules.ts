@@ -5,6 +5,7 @@ import { CONTAINER_FIELDS, POD_FIELDS } from "../../catalog/pods";
 import { nearest, Problems, quote } from "../../catalog/problems";
 import { isPending } from "../../inputs/pending";
 import { asSpelled, checkInput } from "../../inputs/user-error";
+import { tell } from "../common/tell";
 import { PLACING_KEYS } from "./names";
 import { isRecord, keyOf, MAIN, type Patch } from "./pod-patch";
 
@@ -57,7 +58,7 @@ export function readPatch(problems: Problems, argument: string, typed: unknown, 
   if (!isSound) return undefined;
   const patch = pulumi.output(typed as Patch);
   const warning = `${argument} holds a secret, which all who may list the pods can read. Give it in runtime.env.`;
-  void pulumi.isSecret(patch).then((isSecret) => (isSecret ? pulumi.log.warn(asSpelled(warning)) : undefined));
+  void pulumi.isSecret(patch).then((isSecret) => (isSecret ? tell.warn(asSpelled(warning)) : undefined));
   return patch.apply((known) => checkInput("A pod's patch", (own) => judge(own, argument, known ?? {}, rules)));
 }
 

@@ -1,8 +1,9 @@
-import * as pulumi from "@pulumi/pulumi";
+import type * as pulumi from "@pulumi/pulumi";
 import { checkArgs } from "../../remote/check";
 import { unproven, type DeviceReport } from "../../remote/report";
 import { Barrier } from "../common/barrier";
 import { resolved, type Given } from "../common/given";
+import { tell } from "../common/tell";
 import type { SliceAccess } from "./access";
 import { step, type Step, type StepArgs } from "./step";
 import { verifyArgs, type VerifyOptions } from "./verify";
@@ -47,9 +48,8 @@ export function warnAbout<T extends DeviceReport | DeviceReport[]>(
     resource.urn.apply((urn) => {
       const [first] = [found ?? []].flat() as DeviceReport[];
       const again = `Once they are free, run: pulumi up --replace '${urn}'`;
-      if (first && !first.proven && enabled)
-        void pulumi.log.warn(`Nothing is proven. ${first.reason} ${again}`, parent);
-      for (const warning of first?.warnings ?? []) void pulumi.log.warn(warning, parent);
+      if (first && !first.proven && enabled) void tell.warn(`Nothing is proven. ${first.reason} ${again}`, parent);
+      for (const warning of first?.warnings ?? []) void tell.warn(warning, parent);
       return found;
     }),
   ) as pulumi.Output<T | undefined>;

@@ -10,6 +10,7 @@ import { Declared } from "../common/declared";
 import { stackToType } from "../common/names";
 import { valueOf } from "../common/outputs";
 import { hasEngine, keepAliveFor } from "../common/sdk";
+import { tell } from "../common/tell";
 import { incarnationOf, loginOf, type SliceAccess } from "./access";
 
 class Progress {
@@ -55,7 +56,7 @@ class Progress {
     if (isTargeted()) return;
     const subject = "Worker 0 has not heard that this deploy is complete, so autoRelease.whenDone waits:";
     const fix = `Run \`${pulumiCommand(stackToType(), "up")}\` again.`;
-    await pulumi.log.warn(Failure.from(error).with({ subject, fix }).message, this.owner);
+    await tell.warn(Failure.from(error).with({ subject, fix }).message, this.owner);
   }
 }
 

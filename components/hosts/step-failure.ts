@@ -8,6 +8,7 @@ import { AGENT_COMMAND } from "../../remote/bundle";
 import { StepFailure } from "../../remote/step-failure";
 import { stackToType } from "../common/names";
 import { whenKnown } from "../common/hooks";
+import { tell } from "../common/tell";
 import type { SliceAccess } from "./access";
 
 export async function nodesOf({ nodes = [] }: SliceAccess): Promise<SliceRef[]> {
@@ -37,11 +38,10 @@ export async function reportFailure(error: string, title: string, access: SliceA
   const nodes = await nodesOf(access);
   const deaths = (await Promise.all(nodes.map(deathOf))).flatMap((death) => death?.message ?? []);
   const failure = failureIn(error, title);
-  for (const death of deaths)
-    await pulumi.log.error(`${death}\nThat is why the connection to its hosts was lost.`, parent);
+  for (const death of deaths) await tell.error(`${death}\nThat is why the connection to its hosts was lost.`, parent);
   // The engine shows no debug message, but `watch` gets it among the events.
   await pulumi.log.debug(failure.line, parent);
-  await pulumi.log.error([failure.message, ...(await Promise.all(nodes.map(whatIsLeft)))].join("\n"), parent);
+  await tell.error([failure.message, ...(await Promise.all(nodes.map(whatIsLeft)))].join("\n"), parent);
   const { hosts, kind, evidence } = failure.report;
   throw new Error(deaths[0]?.split("\n")[0] ?? `${nameWorkers(hosts)}: ${kind}: ${evidence}`);
 }

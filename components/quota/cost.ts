@@ -3,6 +3,7 @@ import { describeSpec, hourlyCost, readPrices, type CostRange, type SliceSpec } 
 import { InputError } from "../../catalog/problems";
 import type { Slice } from "../../catalog/shapes";
 import { UserError } from "../../inputs/user-error";
+import { tell } from "../common/tell";
 
 /** What some slices cost, by the stack's `tpu:prices` or else the list. Undefined where the price is not known. */
 export function costOf(spec: SliceSpec): CostRange | undefined {
@@ -16,7 +17,7 @@ export function costOf(spec: SliceSpec): CostRange | undefined {
 /** Like `costOf`, and says it in the preview: "4 hosts x 4 chips, about $19 an hour". */
 export function announceCost(owner: pulumi.Resource, spec: SliceSpec<Slice>): CostRange | undefined {
   const cost = costOf(spec);
-  void pulumi.log.info(describeSpec(spec, cost), owner);
+  void tell.info(describeSpec(spec, cost), owner);
   return cost;
 }
 
@@ -31,6 +32,6 @@ export function announceCosts(
     .filter((spec) => range && !costOf(spec))
     .map(({ capacity, location }) => `${capacity} in ${location}`);
   const rest = unknown.length > 0 ? `, and price unknown for ${unknown.join(", ")}` : "";
-  void pulumi.log.info(describeSpec(specs[0], range) + rest, owner);
+  void tell.info(describeSpec(specs[0], range) + rest, owner);
   return unknown.length > 0 ? undefined : range;
 }

@@ -9,6 +9,7 @@ import { googleOf } from "../common/google";
 import { valueOf } from "../common/outputs";
 import { LifecycleResource } from "../common/resource";
 import { currentStack } from "../common/sdk";
+import { tell } from "../common/tell";
 import { ledgerOf } from "./ledger";
 import type { NeedInput, QuotaPlan } from "./options";
 
@@ -104,5 +105,5 @@ async function warnIfUnknown(gate: Gate, owner: pulumi.Resource): Promise<void> 
   const started = Date.now();
   const [result, savedAt = started] = await Promise.all([valueOf(gate.result), valueOf(gate.savedAt)]);
   if (result?.verdict !== "unknown" || savedAt < started) return;
-  await pulumi.log.warn(`Quota is unknown, so this deploy may still fail for lack of it. ${result.reason}`, owner);
+  await tell.warn(`Quota is unknown, so this deploy may still fail for lack of it. ${result.reason}`, owner);
 }

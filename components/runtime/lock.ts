@@ -16,6 +16,7 @@ import { urnOf, valueOf } from "../common/outputs";
 import { Defaults } from "../common/defaults";
 import { entryAddress } from "../common/entry-claim";
 import { keepSpelling } from "../common/spelling";
+import { tell } from "../common/tell";
 import { loosened } from "./lock-file";
 import { describeChanges, Pins } from "./pins";
 import type { RuntimeArgs, RuntimePlan } from "./plan";
@@ -137,7 +138,7 @@ export function prepareLock(
       async onReport({ lock }) {
         const before = await valueOf(pins.previous);
         const changes = before && describeChanges(before.lock, lock);
-        if (changes) await pulumi.log.info(changes, parent);
+        if (changes) await tell.info(changes, parent);
       },
     });
     const text = report.apply((locked) => locked?.lock ?? "");

@@ -1,4 +1,4 @@
-import * as pulumi from "@pulumi/pulumi";
+import type * as pulumi from "@pulumi/pulumi";
 import { LIMIT_SECONDS, type Capacity } from "../../catalog/capacity";
 import { replaceCommand } from "../../catalog/commands";
 import type { VmApi } from "../../catalog/compute";
@@ -11,6 +11,7 @@ import type { SliceAccess } from "../hosts/access";
 import { followDeploy } from "../hosts/progress";
 import { step } from "../hosts/step";
 import { stackToType } from "../common/names";
+import { tell } from "../common/tell";
 import type { AutoRelease } from "./args";
 
 const TIMEOUT_SECONDS = 300;
@@ -69,5 +70,5 @@ export function declareAutoRelease(
     "An earlier release set up autoRelease here, which can take the slice from under a job that has yet to take the " +
     "chips, a `run` or a `cp`, and after a failed deploy. It does nothing while a host is down. The next slice gets today's.\n" +
     `To have it now, which disturbs no job: ${replaceCommand(stackToType(), `${name}-auto-release`)}`;
-  report.apply((found) => found && !found.format && void pulumi.log.warn(outdated, parent));
+  report.apply((found) => found && !found.format && void tell.warn(outdated, parent));
 }

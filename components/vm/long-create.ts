@@ -1,5 +1,6 @@
-import * as pulumi from "@pulumi/pulumi";
+import type * as pulumi from "@pulumi/pulumi";
 import { backendOf, type SliceRef } from "../../lifecycle/slices/slice-ref";
+import { tell } from "../common/tell";
 
 /** Google takes a request within seconds, or refuses it. */
 const QUIET_SECONDS = 30;
@@ -14,13 +15,13 @@ export function explainLongCreate(ref: SliceRef, timeoutSeconds: number, parent:
     const { id, state } = await backendOf(ref).observe({ machinesOnly: true });
     if (ended) return;
     if (id) {
-      return pulumi.log.info(
+      return tell.info(
         `${ref.name}: ${state}. Waiting up to ${timeoutSeconds} s for it to be ready. ` +
           "Leaving is safe: the next `pulumi up` keeps it, and it bills whenever it is ready.",
         parent,
       );
     }
-    await pulumi.log.warn(
+    await tell.warn(
       `Google has not taken the request for "${ref.name}". Its provider tries again for up to ${timeoutSeconds} s, and ` +
         "only then shows why. The usual reason is quota, which `pulumi-tpu quota` shows, or else a rate limit. " +
         "Leaving is safe: nothing bills for it yet.",

@@ -18,6 +18,7 @@ import type { SliceRefInput } from "../hosts/access";
 import type { GivenFields } from "../common/given";
 import { whenKnown } from "../common/hooks";
 import { hasEngine } from "../common/sdk";
+import { tell } from "../common/tell";
 import type { VmPlan } from "./plan";
 import type { Claim } from "./slice-parts";
 
@@ -96,7 +97,7 @@ export function guardsOfCreate({ ref, tag, claim }: ClaimedRequest, parent: pulu
   return {
     beforeCreate: async () => makeRoom(await known(), await whenKnown(tag), claim),
     async onError(error: string) {
-      await pulumi.log.warn(`${adviceIn(readGoogleMessage(error))}\n${await whatIsLeft(await known())}`.trim(), parent);
+      await tell.warn(`${adviceIn(readGoogleMessage(error))}\n${await whatIsLeft(await known())}`.trim(), parent);
     },
   };
 }

@@ -11,6 +11,7 @@ import { entryAddress } from "../common/entry-claim";
 import { withLabels } from "../common/google";
 import { orElse } from "../common/outputs";
 import { Retention } from "../common/retention";
+import { tell } from "../common/tell";
 import type { SliceRefInput } from "../hosts/access";
 import { unlessKept } from "./auto-release";
 import { declareGroup } from "./group";
@@ -46,7 +47,7 @@ export function declareNode(name: string, parent: pulumi.Resource, request: Node
   const claim = new Claim(name, inputs, parent, onCompute ? undefined : hidingMetadata(ref, plan.login.bootSeconds));
   const subnetwork = pulumi.output(orElse(request.identity.subnetwork, claim.subnetwork));
   const identity = plan.hasNetwork ? { ...request.identity, subnetwork } : request.identity;
-  claim.notes.apply((notes) => notes?.forEach((note) => void pulumi.log.warn(note, parent)));
+  claim.notes.apply((notes) => notes?.forEach((note) => void tell.warn(note, parent)));
   const { label, lease } = claim.terms;
   const labels = withLabels(request.labels, { [CLAIM_LABEL]: label, [LEASE_LABEL]: lease.apply(String) });
   const settings = { description: describeOwner(title, plan.description), labels, metadata, tags };

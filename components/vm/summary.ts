@@ -9,6 +9,7 @@ import { describeProof, type DeviceReport } from "../../remote/report";
 import { ownDisks } from "../workloads/own-disks";
 import { stackToType } from "../common/names";
 import { markOf, Notice } from "../common/notice";
+import { tell } from "../common/tell";
 import type { TpuVmArgs } from "./args";
 import { MACHINE_OPTIONS } from "./machine";
 import type { VmPlan } from "./plan";
@@ -36,7 +37,7 @@ export function summarize(
     const times = known.length > 1 ? `${known.length} slices of ` : "";
     const proven = !first || lacking ? `nothing. ${lacking?.reason ?? "It is parked."}` : times + describeProof(first);
     if (!pulumi.runtime.isDryRun())
-      void pulumi.log.info([`Proven: ${proven}`, ...(ssh ? [`Log in: ${ssh}`] : [])].join("\n"), parent);
+      void tell.info([`Proven: ${proven}`, ...(ssh ? [`Log in: ${ssh}`] : [])].join("\n"), parent);
     return { proven, price: describeCost(cost), ...(ssh && { ssh }) };
   });
 }
@@ -67,7 +68,7 @@ export function announceLimits(owner: pulumi.Resource, plan: VmPlan): void {
       `A slice that is granted after its deploy has gone is given back ${describeSeconds(login.bootSeconds + SPARE_SECONDS)} ` +
         `later if its hosts can${candidates.some(({ queue }) => queue) ? ", unless it is the one left in the queue and has not expired" : ""}.`,
   ].filter(Boolean);
-  if (lines.length > 0) void pulumi.log.info(lines.join("\n"), owner);
+  if (lines.length > 0) void tell.info(lines.join("\n"), owner);
 }
 
 /** What hosts get only as they are made. */

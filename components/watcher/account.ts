@@ -9,6 +9,7 @@ import { disposable } from "../common/component";
 import { settingsOf } from "../common/google";
 import { accounts, bucketMembers, keyMembers, organizations, projectMembers } from "../common/libraries";
 import { hasEngine } from "../common/sdk";
+import { tell } from "../common/tell";
 import type { WatcherPlan } from "./plan";
 import type { WatchedVm } from "./watched";
 
@@ -90,7 +91,7 @@ export class WatcherAccount {
         `The hosts run as ${email}, which ${role ? `has ${role}` : "is usually an Editor"} in the watcher's project, and so ` +
         "can write to its bucket. A job that can also write the state could then run code with the stack's secrets. " +
         "Give the TpuVm a serviceAccount with fewer roles.";
-      await pulumi.log.warn(warning, parent);
+      await tell.warn(warning, parent);
     });
   }
 }

@@ -1,4 +1,4 @@
-import * as pulumi from "@pulumi/pulumi";
+import type * as pulumi from "@pulumi/pulumi";
 import { dollars } from "../../catalog/prices";
 import { InputError } from "../../catalog/problems";
 import { ADDRESS_USD, WATCHER_DISK, WATCHER_MACHINES, WATCHER_ROLES } from "../../catalog/watcher";
@@ -18,6 +18,7 @@ import { safeName } from "../common/names";
 import { textOf } from "../common/outputs";
 import { LifecycleResource } from "../common/resource";
 import { hasEngine } from "../common/sdk";
+import { tell } from "../common/tell";
 import { WatcherAccount, type WatcherPlace } from "./account";
 import { declareAlert } from "./alerts";
 import type { TpuWatcherArgs } from "./args";
@@ -90,7 +91,7 @@ export class TpuWatcher extends TpuComponent {
       ["mark", "tools", "notes"],
       { ...disposable(this), dependsOn: bucket },
     );
-    snapshot.notes.apply((notes) => notes?.forEach((note) => void pulumi.log.warn(note, this)));
+    snapshot.notes.apply((notes) => notes?.forEach((note) => void tell.warn(note, this)));
 
     const alert = declareAlert(place, plan.emails, args.notify?.channels);
     const machine = declareMachine(place, args, plan, {
@@ -133,9 +134,6 @@ function announce(watcher: pulumi.Resource, { machineType, externalIp, deadline 
   const budget = budgetUsd ? ` It gives the slices back when the run has cost ${dollars(budgetUsd)}.` : "";
   // A length of time may count from an earlier deploy.
   const end = deadline && /^\d{4}-/.test(deadline.typed) ? ` It brings nothing back after ${deadline.at}.` : "";
-  void pulumi.log.info(
-    `One ${machineType}, ${price}, and $${monthlyUsd} a month while it is off.${budget}${end}`,
-    watcher,
-  );
+  void tell.info(`One ${machineType}, ${price}, and $${monthlyUsd} a month while it is off.${budget}${end}`, watcher);
   return usd && Math.round(usd * 1000) / 1000;
 }

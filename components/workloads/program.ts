@@ -7,6 +7,7 @@ import { quote, type Problems } from "../../catalog/problems";
 import { unixScript } from "../../catalog/text";
 import { isPending } from "../../inputs/pending";
 import { checkVariableNames } from "../../inputs/runtime";
+import { tell } from "../common/tell";
 import { planProgress, type Progress } from "./progress";
 import { planReadiness, type Readiness, type ReadinessLimits } from "./readiness";
 
@@ -150,7 +151,7 @@ export function commandOf(command: ProgramArgs["command"]) {
 /** A program's arguments are in the process list, whatever starts it. */
 export async function warnOfSecretWords(owner: pulumi.Resource, command: unknown): Promise<void> {
   if (!Array.isArray(command) || !(await pulumi.isSecret(pulumi.output(command)))) return;
-  await pulumi.log.warn(
+  await tell.warn(
     "command has a secret among its words, which every user of the hosts can see with `ps`. Give it in env.",
     owner,
   );

@@ -19,6 +19,7 @@ import { valueOf } from "../common/outputs";
 import type { GivenFields } from "../common/given";
 import { markOf, Notice } from "../common/notice";
 import { hasEngine, keepAliveFor } from "../common/sdk";
+import { tell } from "../common/tell";
 import { hashesOfCode } from "./declared-files";
 import { hostCount, sliceOf } from "./job";
 import { marksOfJob, type Ending, type Running } from "./service-version";
@@ -66,7 +67,7 @@ interface Planned {
 export function announcePlan(name: string, parent: pulumi.Resource, access: SliceAccess, planned: Planned): void {
   if (!hasEngine() || access.slices === 0) return;
   const { ending, again, background, saved } = planned;
-  const warn = (text: string) => void pulumi.log.warn(text, parent);
+  const warn = (text: string) => void tell.warn(text, parent);
   const rerun = ownCommand(stackToType(), "restart", name);
   saved.apply((report) => {
     if (report?.phase === "running" && !report.format)
@@ -86,7 +87,7 @@ export function announcePlan(name: string, parent: pulumi.Resource, access: Slic
   void Promise.all([own, valueOf(incarnationOf(access))])
     .then(async ([isDone, incarnation]) => {
       if (!isDone || incarnation !== undefined) return;
-      void pulumi.log.info(
+      void tell.info(
         `The job "${name}" is done, and does not run on new hosts.\nTo run it again on them: ${rerun}`,
         parent,
       );
@@ -143,11 +144,11 @@ export function announceService(
     const warning =
       health?.state === "stopped" ? stoppedWarning(name, health, stack) : health && warningAbout(name, health, stack);
     if (hasEnded && asksHost && !isOverridden("ended-job"))
-      return pulumi.log.error(`${warning}\nTo deploy and leave it so, set PULUMI_TPU_OVERRIDE=ended-job.`, parent);
-    if (warning) return pulumi.log.warn(warning, parent);
+      return tell.error(`${warning}\nTo deploy and leave it so, set PULUMI_TPU_OVERRIDE=ended-job.`, parent);
+    if (warning) return tell.warn(warning, parent);
     if (isPreview) return;
     const state = health?.state ?? "unchanged";
-    await pulumi.log.info(`The job "${name}" is ${state}.\nIts log: ${ownCommand(stack, "logs", name, "-f")}`, parent);
+    await tell.info(`The job "${name}" is ${state}.\nIts log: ${ownCommand(stack, "logs", name, "-f")}`, parent);
   };
   keepAliveFor(valueOf(step.resource.urn).then(announce));
 }

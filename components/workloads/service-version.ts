@@ -10,6 +10,7 @@ import type { GivenFields } from "../common/given";
 import { markOf } from "../common/notice";
 import { disposable } from "../common/component";
 import { LifecycleResource } from "../common/resource";
+import { tell } from "../common/tell";
 import { withTodaysHashes } from "./declared-files";
 import { hostCount, sliceOf } from "./job";
 
@@ -49,7 +50,7 @@ export class Ending extends LifecycleResource<EndingInputs> {
 
   constructor(name: string, inputs: GivenFields<EndingInputs>, parent: pulumi.Resource) {
     super("Ending", name, inputs, ["run", "done", "aside", "ranSeconds", "log", "note"], disposable(parent));
-    this.note.apply((note) => note && void pulumi.log.warn(note, parent));
+    this.note.apply((note) => note && void tell.warn(note, parent));
   }
 }
 

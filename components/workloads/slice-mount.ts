@@ -22,6 +22,7 @@ import type { GivenFields } from "../common/given";
 import { markOf, Notice } from "../common/notice";
 import { Retention } from "../common/retention";
 import { resourcesBehind } from "../common/sdk";
+import { tell } from "../common/tell";
 import { pathToOutput, sliceOf } from "./job";
 import { planMount, type SliceMountArgs } from "./mount-plan";
 import { declareOwnDisk } from "./own-disks";
@@ -103,7 +104,7 @@ export class SliceMount extends TpuComponent {
 
 function warnOfOldOptions(name: string, parent: pulumi.Resource): Promise<void> {
   const now = replaceCommand(stackToType(), `${name}-mount`);
-  return pulumi.log.warn(
+  return tell.warn(
     `An earlier release has mounted "${name}", so on most machines a folder in it cannot be renamed, and Orbax cannot ` +
       `finish a checkpoint. The next slice gets today's options.\nTo have them now, which restarts its jobs: ${now}`,
     parent,
@@ -112,7 +113,7 @@ function warnOfOldOptions(name: string, parent: pulumi.Resource): Promise<void> 
 
 function checkStorage(name: string, parent: pulumi.Resource, props: GivenFields<StorageProps>): StorageCheck {
   const check = new StorageCheck(`${name}-storage`, props, parent);
-  check.warning.apply((warning) => warning && void pulumi.log.warn(warning, parent));
+  check.warning.apply((warning) => warning && void tell.warn(warning, parent));
   return check;
 }
 

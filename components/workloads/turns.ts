@@ -1,6 +1,7 @@
 // Which of a slice's services have its chips, and in what order.
-import * as pulumi from "@pulumi/pulumi";
+import type * as pulumi from "@pulumi/pulumi";
 import { Declared } from "../common/declared";
+import { tell } from "../common/tell";
 import type { SliceAccess } from "../hosts/access";
 
 export interface Rival {
@@ -24,7 +25,7 @@ export function lineUp(owner: pulumi.Resource, access: SliceAccess, own: Rival) 
     group === own.group && (!workers || !own.workers || workers.some((worker) => own.workers?.includes(worker)));
   const clash = earlier.find((other) => sharesHosts(other) && !(other.takesTurns && own.takesTurns));
   if (clash && access.runtime) {
-    void pulumi.log.warn(
+    void tell.warn(
       `The jobs "${clash.name}" and "${own.name}" run on the same hosts at once, and only one can have the chips. ` +
         "Give both takeTurns: true, or give background: true to one that needs no chips.",
       owner,
