@@ -17,7 +17,10 @@ export function asSpelled(message: string): string {
 /** Stops a program with a message and no stack trace. */
 export class UserError extends pulumi.RunError {
   constructor(message: string) {
-    super(spell(message));
+    const text = spell(message);
+    super(text);
+    // The SDK would put `error serializing property "…"` before it, once for each input that the error reaches.
+    Object.defineProperty(this, "message", { get: () => text, set: () => undefined });
   }
 
   /** The SDK hangs its promise on an error and inspects the two, which can take it most of a minute. */

@@ -131,7 +131,7 @@ test("128 chips go to either shape, and no more", async () => {
 
 test("a shape that the queue lacks is refused with those that it has, also after a warning about the job", async () => {
   expect(await refused("ana", TRAIN.replace("v6e-4", "v5e-4"))).toContain(
-    'queue "vision" has no "v5e-2x2"; use "v6e-2x2" or "tpu7x-2x2x1" or "tpu7x-2x2x2".',
+    'error: TpuJob "train": queue "vision" has no "v5e-2x2"; use "v6e-2x2" or "tpu7x-2x2x1" or "tpu7x-2x2x2".',
   );
 });
 
