@@ -49,8 +49,8 @@ test("every rule blocks a bad stack, on components and on raw resources", async 
     });`);
   const { code, text } = await project.pulumi("preview", ...PACK);
   expect(code).not.toBe(0);
-  // The next test has the rule that needs the whole stack.
-  const rules = tpuPolicies.filter(({ name }) => name !== "run-budget");
+  // The next two tests have the rule that needs the whole stack, and the one for GKE alone.
+  const rules = tpuPolicies.filter(({ name }) => !["run-budget", "queue"].includes(name));
   expect(refusals(text)).toEqual(
     Object.fromEntries(rules.map(({ name }) => [name, ["group", "queued", "raw", "search", "vm"]])),
   );
@@ -63,6 +63,17 @@ test("run-budget blocks a stack that has no watcher", async () => {
   project.file("policy.json", JSON.stringify({ "run-budget": { maxUsd: 100 } }));
   project.program('new tpu.TpuVm("vm", { acceleratorType: "v5e-1", zone: "us-west4-a", runtime: false });');
   expect(await project.engine.previewFails(...PACK)).toContain("add a TpuWatcher with budgetUsd 100 or less");
+});
+
+test("queue blocks a job and Ray that have none, and passes a job that has one", async () => {
+  project.file("policy.json", JSON.stringify({ queue: { required: true } })).program(`
+    const cluster = new tpu.TpuCluster("ml", { location: "us-west4", autopilot: true, jobSet: true, kueue: true }).access;
+    const placement = tpu.resolvePlacement({ acceleratorType: "v5e-4" });
+    const { name: queue } = new tpu.TpuQueue("lab", { cluster, quotas: [{ placement, slices: 1 }] });
+    new tpu.TpuJob("queued", { cluster, placement, queue, command: "true" });
+    new tpu.TpuJob("bare", { cluster, placement, command: "true" });
+    new tpu.TpuRayCluster("ray", { cluster, workers: [{ placement }] });`);
+  expect(refusals(await project.engine.previewFails(...PACK)).queue).toEqual(["bare", "ray"]);
 });
 
 test("every rule passes a good stack that is exactly at its limits", async () => {

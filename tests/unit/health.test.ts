@@ -68,7 +68,7 @@ test.each<[string, (number[] | null)[], unknown[]]>([
 
 const SETTING = `
   process.env.GOOGLE_PROJECT = "ours";
-  const warnings = [];
+  const warnings = (found.kept.warnings = []);
   require("@pulumi/pulumi/log").warn = async (text) => void warnings.push(text);
   const shape = { acceleratorType: "v6e-4", zone: "us-east5-b", capacity: "spot" };
   const cluster = { name: "ml", location: "us-east5", kubeconfig: "{}" };
@@ -87,7 +87,6 @@ test("preemptionNotice reaches the template and the pool, and the preview holds 
     const job = (name, placement, stopSeconds) => new tpu.TpuJob(name, { cluster, placement, command: "true", stopSeconds });
     job("pod-fits", pool("long", { preemptionNotice: true }), 90);
     job("pod-past", pool("short"), 16);
-    keep("warnings", warnings);
     keep("refused", [() => vm("a", { preemptionNotice: true }), () => pool("b", { capacity: "on-demand", preemptionNotice: true })].map(refusal));`);
   const inputs = (kind: string) => resources.find(({ type }) => type.endsWith(`:${kind}`))?.inputs;
   expect(inputs("InstanceTemplate").scheduling.preemptionNoticeDuration).toEqual({ seconds: 120 });
@@ -98,10 +97,11 @@ test("preemptionNotice reaches the template and the pool, and the preview holds 
   ]);
   expect(
     kept.warnings
+      .sort()
       .join()
       .match(/stopSeconds \d+|program \d+ s/g)
       .join(" "),
-  ).toBe("stopSeconds 151 program 150 s stopSeconds 31 program 30 s stopSeconds 16 program 15 s");
+  ).toBe("stopSeconds 151 program 150 s stopSeconds 16 program 15 s stopSeconds 31 program 30 s");
   expect(kept.refused).toEqual(Array(2).fill(expect.stringContaining('capacity "spot"')));
 });
 
@@ -113,7 +113,6 @@ test("the preview warns of two jobs that want the same chips, unless they take t
     service("left", two, { workers: [0] });
     service("right", two, { workers: [1] });
     for (const name of ["c", "d"]) service(name, three);
-    keep("warnings", warnings);
     keep("refused", [{ background: true }, { workers: [0] }].map((more, at) => refusal(() => service("x" + at, one, { takeTurns: true, ...more }))));`);
   expect(kept.warnings).toEqual([expect.stringContaining('The jobs "c" and "d" run on the same hosts at once')]);
   expect(kept.refused).toEqual([
