@@ -36,6 +36,10 @@ export const UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 const BACKEND_SECONDS = 300;
 const BACKEND_LIMITS = { maxBuffer: 2 ** 30, timeout: BACKEND_SECONDS * 1000 };
 
+const TRIES = 5;
+/** A backend in a folder empties a file beside the state at each save. A read that meets this fails, and the next does not. */
+const hasMetSave = (error: unknown) => /: EOF\b/.test(String((error as { stderr?: string }).stderr));
+
 export interface State {
   readonly resources: StateResource[];
   /** Those that have been replaced and are still to be deleted. */
@@ -75,12 +79,12 @@ export async function exportStack(stack: string | undefined, showSecrets: boolea
 }
 
 /** For a constructor, which cannot wait. Secrets stay encrypted. Undefined if the state cannot be read. */
-export function exportStackNow(stack: string): StateResource[] | undefined {
+export function exportStackNow(stack: string, tries = TRIES): StateResource[] | undefined {
   try {
     const options = { ...BACKEND_LIMITS, encoding: "utf8", stdio: "pipe" } as const;
     return stateIn(execFileSync("pulumi", ["stack", "export", "--stack", stack], options)).resources;
-  } catch {
-    return undefined;
+  } catch (error) {
+    return tries > 1 && hasMetSave(error) ? exportStackNow(stack, tries - 1) : undefined;
   }
 }
 
@@ -90,13 +94,18 @@ export function askBackend(stack: string | undefined, ...words: string[]): Promi
 }
 
 /** A backend that hangs is given up on, at the latest when this process ends. */
-export async function askPulumi(...args: string[]): Promise<string> {
+export function askPulumi(...args: string[]): Promise<string> {
+  return ask(args, TRIES);
+}
+
+async function ask(args: readonly string[], tries: number): Promise<string> {
   const asked = promisify(execFile)("pulumi", args, BACKEND_LIMITS);
   const end = () => asked.child.kill();
   process.once("exit", end);
   const { stdout } = await asked
     .finally(() => process.off("exit", end))
-    .catch((error) => {
+    .catch(async (error) => {
+      if (tries > 1 && hasMetSave(error)) return { stdout: await ask(args, tries - 1) };
       const said = error.killed ? `its backend gave no answer in ${BACKEND_SECONDS} s.` : String(error.stderr).trim();
       const reason = error.code === "ENOENT" ? "pulumi is not on PATH" : said;
       const fix = "Run this in the project's folder, and choose a stack with --stack.";
@@ -112,8 +121,8 @@ export async function backendUrl(): Promise<string> {
 
 /** The same for a constructor, which cannot wait. */
 export function backendUrlNow(cwd: string): string {
-  const ask = () => execFileSync("pulumi", ["whoami", "--json"], { ...BACKEND_LIMITS, cwd, encoding: "utf8" });
-  return process.env.PULUMI_BACKEND_URL || JSON.parse(ask()).url;
+  const whoami = () => execFileSync("pulumi", ["whoami", "--json"], { ...BACKEND_LIMITS, cwd, encoding: "utf8" });
+  return process.env.PULUMI_BACKEND_URL || JSON.parse(whoami()).url;
 }
 
 /** One entry of a stack's history. */

@@ -135,6 +135,7 @@ test("a killed search is told from a running one, all that it has left is counte
   expect(await status()).toMatchObject({ code: 0, deploying: true, killed: false });
   process.kill(-child.pid!, "SIGKILL");
   await ended;
+  project.mendBackend();
   expect(requestsOf(project).map(({ queueingPolicy }) => queueingPolicy.validUntilDuration)).toEqual([
     "86400s",
     "3600s",

@@ -75,6 +75,7 @@ export class Engine extends Deploys {
     const kill = async () => {
       process.kill(-child.pid!, "SIGKILL");
       await ended;
+      this.project.mendBackend();
       // A killed engine leaves its lock.
       await this.project.pulumi("cancel", "--yes");
     };

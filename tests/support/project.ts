@@ -1,10 +1,12 @@
 import {
+  existsSync,
   mkdirSync,
   mkdtempSync,
   readdirSync,
   readFileSync,
   realpathSync,
   rmSync,
+  statSync,
   symlinkSync,
   writeFileSync,
 } from "node:fs";
@@ -159,6 +161,14 @@ export class Project extends Deploys {
   stateText(stack = "sandbox"): string {
     const stacks = join(this.cloud.dir, "backend/.pulumi/stacks");
     return readFileSync(join(stacks, readdirSync(stacks)[0], `${stack}.json`), "utf8");
+  }
+
+  /** An engine that is killed as it saves can leave an empty file of attributes, past which Pulumi reads nothing. */
+  mendBackend(): void {
+    const backend = join(this.cloud.dir, "backend");
+    const files = existsSync(backend) ? readdirSync(backend, { recursive: true, encoding: "utf8" }) : [];
+    for (const path of files.filter((file) => file.endsWith(".attrs")).map((file) => join(backend, file)))
+      if (statSync(path, { throwIfNoEntry: false })?.size === 0) rmSync(path, { force: true });
   }
 
   resources(stack?: string): any[] {
