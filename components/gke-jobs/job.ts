@@ -31,7 +31,7 @@ import { planJob, type JobPlan } from "./job-plan";
 import { exclusivePlacement, jobSetSpec, secretsOf, SOURCE_KEY } from "./job-set";
 import { followTransforms, REVISION } from "./job-transforms";
 import { keeperFirst, rulesFor, watch } from "./job-watch";
-import { demandPolicyInputs } from "./policy-inputs";
+import { workPolicyInputs } from "./policy-inputs";
 import { throughQueue } from "./through-queue";
 
 /** A digest of what the user asked for. Only a change to this touches the JobSet, whose spec Kueue edits. */
@@ -57,20 +57,14 @@ export class TpuJob extends TpuComponent {
     const defaultName = defaultNameOf("TpuJob", name, opts, withStack);
     const planned = planComponent("TpuJob", name, args, (problems, args) => planJob(problems, args, defaultName));
     const subject = `TpuJob "${name}"`;
-    const {
-      namespace,
-      isOurs: isInOurQueue,
-      offers: [offers = pulumi.output([])],
-    } = throughQueue(() => this, subject, planned.args, [planned.plan]);
+    const queued = throughQueue(() => this, subject, planned.args, [planned.plan]);
+    const { namespace, isOurs: isInOurQueue } = queued;
+    const [offers = pulumi.output([])] = queued.offers;
     const plan = { ...planned.plan, check: { ...planned.plan.check, namespace } };
     const { cluster, check } = plan;
-    // A queue of this stack has been counted with all that it can give.
-    const slices = isInOurQueue.apply((isCounted) => (isCounted ? 0 : plan.slices));
     const object = { apiVersion: CONTROLLERS.jobSet.api, kind: "JobSet", namespace: check.namespace, name: plan.name };
     const succession = succeed("TpuJob", name, { ...object, cluster }, opts);
-    const demand = demandPolicyInputs(cluster, [{ ...plan, slices, offered: plan.isOpen ? offers : undefined }]);
-    const forPolicies = { ...checkPolicyInputs(check), ...demand, hasQueue: plan.queue !== undefined };
-    super(planned, forPolicies, succession.opts);
+    super(planned, { ...checkPolicyInputs(check), ...workPolicyInputs(plan, [plan], queued) }, succession.opts);
     requireWayIn(this, subject, cluster);
     void warnOfSecretWords(this, plan.command);
     announcePrice(this, plan, offers);

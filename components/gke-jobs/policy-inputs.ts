@@ -6,6 +6,7 @@ import { isPending } from "../../inputs/pending";
 import { stackName } from "../common/names";
 import type { ClusterAccess } from "../gke/access";
 import type { Placement } from "../gke/placement";
+import type { Demand as Asked, Queued } from "./through-queue";
 
 interface Demand {
   readonly placement: Placement;
@@ -45,4 +46,19 @@ export function demandPolicyInputs(cluster: ClusterAccess, demands: readonly Dem
   const privateNodes = pulumi.output(cluster.features).apply((features) => features?.privateNodes);
   const { project, labelKeys } = cluster;
   return { provisioned, cluster: cluster.plannedName ?? cluster.name, project, labelKeys, privateNodes };
+}
+
+/** The same for a job or Ray, which may go through a queue. A queue of this stack has been counted with all that it can give. */
+export function workPolicyInputs(
+  { cluster, queue }: { readonly cluster: ClusterAccess; readonly queue?: pulumi.Input<string> },
+  asked: readonly Asked[],
+  { isOurs, offers }: Queued,
+): pulumi.Inputs {
+  const demands = asked.map(({ placement, slice, slices, isOpen }, at) => ({
+    placement,
+    slice,
+    slices: isOurs.apply((isCounted) => (isCounted ? 0 : slices)),
+    offered: isOpen ? offers[at] : undefined,
+  }));
+  return { ...demandPolicyInputs(cluster, demands), hasQueue: queue !== undefined };
 }

@@ -3,7 +3,7 @@ import { IPv4 } from "ipaddr.js";
 import type * as pulumi from "@pulumi/pulumi";
 import { STORAGE_DRIVERS } from "../../catalog/gke";
 import { quote, tidy, type Problems } from "../../catalog/problems";
-import { isIpRange } from "../vm/ip-ranges";
+import { asIpRange } from "../vm/ip-ranges";
 import type { TpuClusterArgs } from "./cluster-args";
 
 const EVERYWHERE = "0.0.0.0/0";
@@ -37,7 +37,7 @@ function readRanges(problems: Problems, typed: readonly string[]): string[] {
   const fix = 'write it like ["203.0.113.0/24"]';
   if (typed.length === 0) problems.add(`authorizedNetworks [] would let no deploy in; ${fix}.`);
   const ranges = typed.flatMap((text) => {
-    const range = [text.trim(), `${text.trim()}/32`].find(isIpRange);
+    const range = asIpRange(text);
     if (range) return `${IPv4.networkAddressFromCIDR(range)}/${IPv4.parseCIDR(range)[1]}`;
     return problems.add(`authorizedNetworks has ${quote(text)}, which is not an IPv4 range; ${fix}.`) ?? [];
   });

@@ -8,7 +8,7 @@ import { describeSlice } from "../../catalog/shapes";
 import { VERSIONS } from "../../google/objects";
 import type { DeviceReport } from "../../remote/report";
 import { planComponent, TpuComponent } from "../common/component";
-import { judgePlacement, requireWayIn, whenSuitable, type ClusterAccess, type LiveCluster } from "../gke/access";
+import { judgePlacement, requireWayIn, whenSuitable, type LiveCluster } from "../gke/access";
 import { AgentJobs, announce, devicesOf, HOLD_WORKLOADS, probeFor } from "../gke/agent-jobs";
 import { judgeBuckets, meaningOfBuckets } from "../gke/buckets";
 import { declareIdentity } from "../gke/identity";
@@ -20,8 +20,8 @@ import { claimFor } from "../gke/object-claim";
 import { AGENT_SOURCE, podScope, PodSoftware, type PodScope } from "../gke/pod-runtime";
 import { TARGET } from "../gke/pod-settings";
 import { CHECK_IS_OFF } from "../gke/slice-check";
-import { demandPolicyInputs } from "../gke-jobs/policy-inputs";
-import { throughQueue, type Queued } from "../gke-jobs/through-queue";
+import { workPolicyInputs } from "../gke-jobs/policy-inputs";
+import { throughQueue } from "../gke-jobs/through-queue";
 import { kubernetes } from "../common/libraries";
 import { Barrier } from "../common/barrier";
 import { Defaults } from "../common/defaults";
@@ -72,7 +72,7 @@ export class TpuRayCluster extends TpuComponent {
     const isQueued = plan.queue !== undefined;
     const object = { apiVersion: RAY_API, kind: "RayCluster", namespace, name: plan.name };
     const succession = succeed("TpuRayCluster", name, { ...object, cluster: args.cluster }, opts);
-    super(planned, policyInputs(plan, args.cluster, queued), succession.opts);
+    super(planned, { ...policyInputs(plan), ...workPolicyInputs(args, demands, queued) }, succession.opts);
     requireWayIn(this, subject, args.cluster);
     const scope = podScope(this, name, `${plan.name}-ray`, args.cluster);
     const choices = { ray: { named: plan.rayVersion, fallback: DEFAULT_RAY } };
@@ -180,29 +180,14 @@ export class TpuRayCluster extends TpuComponent {
 }
 
 /** The plan as policies see it. */
-function policyInputs(
-  { groups, check, queue }: RayPlan,
-  cluster: ClusterAccess,
-  { isOurs, offers }: Queued,
-): pulumi.Inputs {
+function policyInputs({ groups, check }: RayPlan): pulumi.Inputs {
   const workers = groups.map(({ name, slice, minSlices, maxSlices }) => ({
     name,
     slice,
     minSlices,
     slices: maxSlices,
   }));
-  const demands = groups.map((group, at) => ({
-    ...group,
-    // A queue of this stack has been counted with all that it can give.
-    slices: isOurs.apply((isCounted) => (isCounted ? 0 : group.maxSlices)),
-    offered: group.isOpen ? offers[at] : undefined,
-  }));
-  return {
-    workers,
-    ...checkPolicyInputs(check),
-    ...demandPolicyInputs(cluster, demands),
-    hasQueue: queue !== undefined,
-  };
+  return { workers, ...checkPolicyInputs(check) };
 }
 
 function checkCluster(problems: Problems, live: LiveCluster, { groups, buckets, head }: RayPlan): void {
